@@ -1,0 +1,118 @@
+"""DICOM files, with or without file meta."""
+
+import datetime
+import io
+import re
+
+import pydicom
+from pydicom import Dataset, uid
+from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
+
+from hilum.core.errors import InputError
+from hilum.perception.grayscale import display, number
+from hilum.perception.radiograph import Header, ImageFile, Radiograph, to_grey
+
+_YEARS = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+
+
+class NoImageError(InputError):
+    """A sound DICOM object of a kind that has no picture, such as a report or a DICOMDIR."""
+
+
+def read_dataset(data: bytes) -> Dataset:
+    """The file's attributes, with a transfer syntax even where it has no file meta."""
+    dataset = pydicom.dcmread(io.BytesIO(data), force=True)
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        implicit, little = dataset.original_encoding
+        explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
+    return dataset
+
+
+def open_dicom(data: bytes) -> ImageFile:
+    dataset = read_dataset(data)
+    if not any(f"{kind}PixelData" in dataset for kind in ("", "Float", "DoubleFloat")):
+        kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
+        if kind and kind.type == "SOP Class" and "Image" not in kind.name:
+            raise NoImageError(f"a DICOM file that holds no image ({kind.name})")
+        raise InputError("the DICOM file has no pixel data; it may be truncated")
+    header = _header(dataset)
+    return ImageFile(header, lambda: _decode(dataset, header))
+
+
+def _decode(dataset: Dataset, header: Header) -> Radiograph:
+    if (frames := number(dataset, "NumberOfFrames") or 1) > 1:
+        raise InputError(f"the file has {frames:.0f} frames; only single-frame images are read")
+    _require_decoder(dataset)
+    # Unused bits are dropped by `display`, which can do it without a pass over the pixels.
+    samples = pixel_array(dataset, correct_unused_bits=False, view_only=True)
+    if samples.shape[:2] != (header.rows, header.columns) or samples.shape[2:] not in ((), (3,)):
+        raise InputError("the file has several frames; only single-frame images are read")
+    if dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
+        samples = apply_color_lut(samples, dataset)[..., :3]
+        dataset = Dataset()
+    grey, colour = to_grey(samples)
+    return Radiograph(display(grey, dataset), header, colour)
+
+
+def _require_decoder(dataset: Dataset) -> None:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    problem = f"no decoder for the transfer syntax {syntax.name}"
+    try:
+        decoder = get_decoder(syntax)
+    except NotImplementedError:
+        raise InputError(
+            f"{problem}: no package that pydicom can use reads it; convert the file first"
+        ) from None
+    if not decoder.is_available:
+        raise InputError(f"{problem}: install one of {'; '.join(decoder.missing_dependencies)}")
+    twelve_bit = syntax == uid.JPEGExtended12Bit and (number(dataset, "BitsStored") or 8) > 8
+    if twelve_bit and "pylibjpeg" not in decoder.available_plugins:
+        raise InputError(f"{problem} at 12 bits: install the package pylibjpeg-libjpeg (GPL)")
+
+
+def _header(dataset: Dataset) -> Header:
+    date = _date(dataset)
+    return Header(
+        rows=int(dataset.Rows),
+        columns=int(dataset.Columns),
+        modality=_text(dataset, "Modality").upper(),
+        body_part=_text(dataset, "BodyPartExamined") or _code(dataset, "AnatomicRegionSequence"),
+        view=_text(dataset, "ViewPosition") or _code(dataset, "ViewCodeSequence"),
+        description=_text(dataset, "SeriesDescription"),
+        orientation=tuple(re.findall(r"[A-Z]+", _text(dataset, "PatientOrientation").upper())),
+        study=_text(dataset, "StudyInstanceUID"),
+        patient=_text(dataset, "PatientID"),
+        date=date,
+        age=_age(dataset, date),
+        sex=_text(dataset, "PatientSex").upper(),
+    )
+
+
+def _text(dataset: Dataset, keyword: str) -> str:
+    return str(dataset.get(keyword) or "").strip()
+
+
+def _code(dataset: Dataset, keyword: str) -> str:
+    items = dataset.get(keyword)
+    return _text(items[0], "CodeMeaning") if items else ""
+
+
+def _day(dataset: Dataset, keyword: str) -> datetime.datetime | None:
+    try:
+        # Files from before DICOM 3.0 write 1993.02.24.
+        return datetime.datetime.fromisoformat(re.sub(r"\D", "", _text(dataset, keyword))[:8])
+    except ValueError:
+        return None
+
+
+def _date(dataset: Dataset) -> datetime.datetime | None:
+    days = (_day(dataset, f"{kind}Date") for kind in ("Study", "Series", "Acquisition", "Content"))
+    return next(filter(None, days), None)
+
+
+def _age(dataset: Dataset, date: datetime.datetime | None) -> float | None:
+    if stated := re.fullmatch(r"(\d+) ?([YMWD]?)", _text(dataset, "PatientAge").upper()):
+        return int(stated[1]) * _YEARS[stated[2] or "Y"]
+    born = _day(dataset, "PatientBirthDate")
+    return (date - born).days / 365.25 if date and born and born <= date else None

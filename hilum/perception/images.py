@@ -1,0 +1,105 @@
+"""Opens DICOM, PNG and JPEG by their content, whatever their name."""
+
+import contextlib
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ImageFile as pillow
+from PIL import ImageOps, JpegImagePlugin, PngImagePlugin
+
+from hilum.core.errors import HilumError, InputError
+from hilum.perception.radiograph import Header, ImageFile, Radiograph, spread, to_grey
+
+Source = str | os.PathLike[str] | bytes
+
+MAX_BYTES = 400_000_000
+_PNG, _JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
+# Without a preamble, a DICOM file starts with the file meta group or the identifying group.
+_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
+_PNG_BIT_DEPTH = 24
+
+
+class UnknownFormatError(InputError):
+    """The file is not DICOM, PNG or JPEG."""
+
+
+def load_radiograph(source: Source) -> Radiograph:
+    """Decodes a file, or its bytes. Any fault of the file is an `InputError` that gives the cause."""
+    return open_image(source).decode()
+
+
+def open_image(source: Source) -> ImageFile:
+    """Reads a file's header, and leaves its pixels to be decoded when they are asked for."""
+    data = image_bytes(source)
+    kind = _format(data)
+    with _blaming_the_file(kind):
+        if kind == "DICOM":
+            from hilum.perception.dicom import open_dicom
+
+            opened = open_dicom(data)
+        else:
+            opened = _open_picture(data, kind)
+    return ImageFile(opened.header, _blaming_the_file(kind)(opened.decode))
+
+
+def image_bytes(source: Source) -> bytes:
+    """The file's content; a file that is too large or no image is refused unread."""
+    if isinstance(source, bytes):
+        return source
+    try:
+        with Path(source).open("rb") as file:
+            _format(file.read(132))
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise InputError(f"the file is above the limit of {MAX_BYTES:,} bytes")
+        return Path(source).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot open the file: {error.strerror}") from error
+
+
+def _format(data: bytes) -> str:
+    if data[128:132] == b"DICM" or data.startswith(_FIRST_GROUPS):
+        return "DICOM"
+    if data.startswith((_PNG, _JPEG)):
+        return "PNG" if data.startswith(_PNG) else "JPEG"
+    raise UnknownFormatError("not a DICOM, PNG or JPEG image" if data else "the file is empty")
+
+
+@contextlib.contextmanager
+def _blaming_the_file(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except HilumError:
+        raise
+    except Exception as error:  # Decoders answer damaged files with exceptions of every type.
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(f"the {kind} file is damaged or truncated ({cause})") from error
+
+
+def _open_picture(data: bytes, kind: str) -> ImageFile:
+    # Not Image.open, whose own pixel limit would come before ours.
+    reader = PngImagePlugin.PngImageFile if kind == "PNG" else JpegImagePlugin.JpegImageFile
+    picture = reader(io.BytesIO(data))
+    header = Header(rows=picture.height, columns=picture.width)
+    deep = kind == "PNG" and data[_PNG_BIT_DEPTH] == 16
+    return ImageFile(header, lambda: _decode_picture(picture, header, data if deep else None))
+
+
+def _decode_picture(picture: pillow.ImageFile, header: Header, deep: bytes | None) -> Radiograph:
+    if (frames := getattr(picture, "n_frames", 1)) > 1:
+        raise InputError(f"the file has {frames} frames; only single-frame images are read")
+    ImageOps.exif_transpose(picture, in_place=True)
+    if picture.mode in ("L", "I;16", "RGB") and not (deep and picture.mode == "RGB"):
+        samples = np.asarray(picture)
+    elif deep:
+        # Pillow keeps only the top 8 bits of 16-bit colour, which leaves 4 bits of 12-bit data.
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB
+        samples = np.asarray(cv2.imdecode(np.frombuffer(deep, np.uint8), flags))
+    else:
+        samples = np.asarray(picture.convert("RGBA"))[..., :3]
+    grey, colour = to_grey(samples)
+    pixels = spread(grey) if deep else np.divide(grey, 255, dtype=np.float32)
+    return Radiograph(pixels, header, colour)
