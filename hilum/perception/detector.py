@@ -85,3 +85,12 @@ class Locating(Protocol):
 
         Each covers the whole input at any resolution and on any scale; higher is more evidence.
         """
+
+
+@runtime_checkable
+class Concurrent(Protocol):
+    """A detector that is fastest on one image a call, with a call on every core at once."""
+
+    @property
+    def thread_safe(self) -> bool:
+        """Without this, calls come one at a time and carry several images."""

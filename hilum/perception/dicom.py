@@ -10,13 +10,9 @@ from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
 
 from hilum.core.errors import InputError
 from hilum.perception.grayscale import display, number
-from hilum.perception.radiograph import Header, ImageFile, Radiograph, to_grey
+from hilum.perception.radiograph import Header, ImageFile, NoImageError, Radiograph, to_grey
 
 _YEARS = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
-
-
-class NoImageError(InputError):
-    """A sound DICOM object of a kind that has no picture, such as a report or a DICOMDIR."""
 
 
 def read_dataset(data: bytes) -> Dataset:

@@ -23,10 +23,6 @@ _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
 _PNG_BIT_DEPTH = 24
 
 
-class UnknownFormatError(InputError):
-    """The file is not DICOM, PNG or JPEG."""
-
-
 def load_radiograph(source: Source) -> Radiograph:
     """Decodes a file, or its bytes. Any fault of the file is an `InputError` that gives the cause."""
     return open_image(source).decode()
@@ -35,7 +31,7 @@ def load_radiograph(source: Source) -> Radiograph:
 def open_image(source: Source) -> ImageFile:
     """Reads a file's header, and leaves its pixels to be decoded when they are asked for."""
     data = image_bytes(source)
-    kind = _format(data)
+    kind = image_format(data)
     with _blaming_the_file(kind):
         if kind == "DICOM":
             from hilum.perception.dicom import open_dicom
@@ -52,7 +48,7 @@ def image_bytes(source: Source) -> bytes:
         return source
     try:
         with Path(source).open("rb") as file:
-            _format(file.read(132))
+            image_format(file.read(132))
             if os.fstat(file.fileno()).st_size > MAX_BYTES:
                 raise InputError(f"the file is above the limit of {MAX_BYTES:,} bytes")
         return Path(source).read_bytes()
@@ -60,12 +56,13 @@ def image_bytes(source: Source) -> bytes:
         raise InputError(f"cannot open the file: {error.strerror}") from error
 
 
-def _format(data: bytes) -> str:
+def image_format(data: bytes) -> str:
+    """DICOM, PNG or JPEG, by the first 132 bytes."""
     if data[128:132] == b"DICM" or data.startswith(_FIRST_GROUPS):
         return "DICOM"
     if data.startswith((_PNG, _JPEG)):
         return "PNG" if data.startswith(_PNG) else "JPEG"
-    raise UnknownFormatError("not a DICOM, PNG or JPEG image" if data else "the file is empty")
+    raise InputError("not a DICOM, PNG or JPEG image" if data else "the file is empty")
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ def square(pixels: Floats, wanted: Input) -> Floats:
     size = wanted.size
     if wanted.fit == "crop":
         pixels = pixels[_centred(pixels.shape, (min(rows, columns),) * 2)]
-    shape = _within(pixels.shape, size) if wanted.fit == "pad" else (size, size)
+    shape = within(pixels.shape, size) if wanted.fit == "pad" else (size, size)
     small = resize(pixels, shape)
     result = np.zeros((size, size), np.float32)
     # Averaging leaves a blank image with rounding errors, which must not be spread into a picture.
@@ -42,7 +42,9 @@ def resize(pixels: Floats, shape: tuple[int, int]) -> Floats:
     # Exact halving is five times as fast as averaging over an arbitrary area.
     while pixels.shape[0] >= 4 * rows and pixels.shape[1] >= 4 * columns and min(pixels.shape) > 800:
         half = (pixels.shape[1] // 2, pixels.shape[0] // 2)
-        pixels = np.asarray(cv2.resize(pixels, half, interpolation=cv2.INTER_LINEAR), np.float32)
+        # An odd last line is dropped: interpolating over it turns a scatter grid's lines into moiré.
+        even = pixels[: 2 * half[1], : 2 * half[0]]
+        pixels = np.asarray(cv2.resize(even, half, interpolation=cv2.INTER_AREA), np.float32)
     shrinking = pixels.shape[0] > rows or pixels.shape[1] > columns
     method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(pixels, (columns, rows), interpolation=method), np.float32)
@@ -66,7 +68,8 @@ def _enlarge(heat: Floats, shape: tuple[int, int]) -> Floats:
     return spread(cv2.resize(heat, shape[::-1], interpolation=cv2.INTER_CUBIC))
 
 
-def _within(shape: tuple[int, ...], side: int) -> tuple[int, int]:
+def within(shape: tuple[int, ...], side: int) -> tuple[int, int]:
+    """The shape scaled so that its longer side is `side`."""
     rows, columns = (max(1, round(length * side / max(shape))) for length in shape)
     return rows, columns
 

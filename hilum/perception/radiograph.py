@@ -16,6 +16,10 @@ from hilum.perception.detector import Floats
 MAX_PIXELS = 50_000_000
 
 
+class NoImageError(InputError):
+    """A sound DICOM object of a kind that has no picture, such as a report or a DICOMDIR."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Header:
     """What is known before the pixels are decoded. PNG and JPEG files state only their size."""
@@ -35,9 +39,7 @@ class Header:
 
     def __post_init__(self) -> None:
         if self.rows * self.columns > MAX_PIXELS:
-            raise InputError(
-                f"{self.columns} x {self.rows} pixels is above the limit of {MAX_PIXELS:,}"
-            )
+            raise InputError(f"{self.columns} x {self.rows} pixels is above the limit of {MAX_PIXELS:,}")
 
 
 @dataclass(frozen=True)

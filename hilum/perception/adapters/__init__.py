@@ -1,0 +1,1 @@
+"""Detectors made from other libraries' models."""
