@@ -1,0 +1,49 @@
+"""Chest X-ray findings from any detector, corrected by a knowledge graph and explained.
+
+    reports -> label -> learn -> graph ---+
+                                          +-> fit -> reasoner -> adjust, explain
+    images -> read -> detector scores ----+
+
+Each command is one of the functions below. They are imported on first use, so `import hilum` is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hilum.api.graph import query as query
+    from hilum.api.graph import related as related
+    from hilum.api.learning import learn as learn
+    from hilum.core.errors import HilumError as HilumError
+    from hilum.core.errors import InputError as InputError
+    from hilum.core.errors import UsageError as UsageError
+    from hilum.core.progress import showing_progress as showing_progress
+    from hilum.kg import Graph as Graph
+    from hilum.kg import load_graph as load_graph
+    from hilum.ontology import Ontology as Ontology
+    from hilum.ontology import load_ontology as load_ontology
+
+_EXPORTS = {
+    "hilum.api.graph": ("query", "related"),
+    "hilum.api.learning": ("learn",),
+    "hilum.core.errors": ("HilumError", "InputError", "UsageError"),
+    "hilum.core.progress": ("showing_progress",),
+    "hilum.kg": ("Graph", "load_graph"),
+    "hilum.ontology": ("Ontology", "load_ontology"),
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__version__ = "0.1.0"
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)
+
+
+if not TYPE_CHECKING:
+    __all__ = __dir__()
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'hilum' has no attribute '{name}'")
+        return getattr(importlib.import_module(_MODULES[name]), name)

@@ -1,0 +1,3 @@
+from hilum.api.cli import main
+
+main()

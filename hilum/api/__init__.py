@@ -1,0 +1,1 @@
+"""The Python entry points, and the command line and HTTP service over them."""
