@@ -13,7 +13,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hilum.api.graph import query as query
     from hilum.api.graph import related as related
+    from hilum.api.labelling import annotate as annotate
+    from hilum.api.labelling import label as label
+    from hilum.api.labelling import label_to as label_to
+    from hilum.api.labelling import suggest as suggest
     from hilum.api.learning import learn as learn
+    from hilum.api.ontology import check_ontology as check_ontology
+    from hilum.api.ontology import export_ontology as export_ontology
     from hilum.core.errors import HilumError as HilumError
     from hilum.core.errors import InputError as InputError
     from hilum.core.errors import UsageError as UsageError
@@ -22,10 +28,15 @@ if TYPE_CHECKING:
     from hilum.kg import load_graph as load_graph
     from hilum.ontology import Ontology as Ontology
     from hilum.ontology import load_ontology as load_ontology
+    from hilum.reports.labeller import Labeller as Labeller
+    from hilum.reports.labeller import load_labeller as load_labeller
 
 _EXPORTS = {
+    "hilum.api.labelling": ("annotate", "label", "label_to", "suggest"),
+    "hilum.reports.labeller": ("Labeller", "load_labeller"),
     "hilum.api.graph": ("query", "related"),
     "hilum.api.learning": ("learn",),
+    "hilum.api.ontology": ("check_ontology", "export_ontology"),
     "hilum.core.errors": ("HilumError", "InputError", "UsageError"),
     "hilum.core.progress": ("showing_progress",),
     "hilum.kg": ("Graph", "load_graph"),

@@ -1,0 +1,1 @@
+"""Radiology reports: text -> sentences -> mentions -> labels."""

@@ -1,0 +1,46 @@
+"""A language's cue file, and telling which language a report is in."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from hilum.core.errors import UsageError
+from hilum.reports.kinds import LISTS
+from hilum.reports.wording import phrases
+
+CUE_FILES = {path.stem: path for path in sorted((Path(__file__).parent / "cues").glob("*.toml"))}
+
+
+@dataclass(frozen=True, eq=False)
+class Language:
+    code: str
+    head_first: bool  #: whether a noun comes before the words that describe it
+    ending: re.Pattern[str]  #: what inflection adds to a word
+    abbreviations: tuple[str, ...]
+    frequent: frozenset[str]
+    headings: Mapping[str, str]  #: heading -> the kind of section that it opens
+    cues: Mapping[str, str]  #: phrase -> its letter in `kinds`
+
+
+@cache
+def load_language(code: str) -> Language:
+    if code not in CUE_FILES:
+        raise UsageError(f"unknown language '{code}'; choose {' or '.join(CUE_FILES)}")
+    file = tomllib.loads(CUE_FILES[code].read_text(encoding="utf-8"))
+    lists = [
+        (file[group].get(name, ""), kind) for group, kinds in LISTS.items() for name, kind in kinds.items()
+    ]
+    return Language(
+        code=code,
+        head_first=file["head"] == "first",
+        ending=re.compile(file["plural"]),
+        abbreviations=tuple(phrases(file["abbreviations"])),
+        frequent=frozenset(phrases(file["frequent"])),
+        headings={
+            heading: kind for kind, patterns in file["headings"].items() for heading in phrases(patterns)
+        },
+        cues={phrase: kind for patterns, kind in reversed(lists) for phrase in phrases(patterns)},
+    )

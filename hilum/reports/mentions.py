@@ -1,0 +1,109 @@
+"""A labelled report as users see it: each mention with its place in the text, its cue and its details."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+from hilum.ontology import NORMAL
+from hilum.ontology.labels import State
+from hilum.reports import kinds
+from hilum.reports.claims import PART, WHOLE, Reader, Reading
+from hilum.reports.lexicon import Match
+from hilum.reports.scope import NO_CUE
+from hilum.reports.senses import OTHER
+from hilum.reports.wording import TOKEN
+
+_DIMENSIONS = re.compile(r"(?:\d+(?:[.,]\d+)?\s*[x×-]\s*)+$")
+WORDS = {state: state.name.lower() for state in State if state}
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """`text` is the report's characters from `start` up to `end`."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    finding: str | None  #: None for something abnormal that is no finding of the ontology
+    state: str  #: present, probable, possible or absent
+    span: Span
+    sentence: Span
+    cue: Span | None  #: the words that deny or hedge it
+    side: str | None = None
+    location: str | None = None  #: as written
+    size: str | None = None  #: as written
+    severity: str | None = None
+
+
+class Assertion(NamedTuple):
+    state: str | None  #: None where nothing is asserted: in a history, a recommendation or a condition
+    cue: Span | None
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledReport:
+    language: str
+    labels: Mapping[str, str]  #: the state of each finding that has one
+    mentions: tuple[Mention, ...]
+    unread: tuple[
+        Span, ...
+    ]  #: sentences that were not wholly understood, which keep the report from being normal
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Located:
+    """A sentence's reading, with the characters of each phrase."""
+
+    def __init__(self, text: str, start: int, sentence: str, matches: list[Match]) -> None:
+        self._text, self._matches = text, matches
+        self._tokens = [token.span() for token in TOKEN.finditer(text, start, start + len(sentence))]
+        first = start + len(sentence) - len(sentence.lstrip())
+        self.sentence = Span(first, first + len(sentence.strip()), sentence.strip())
+
+    def span(self, *phrases: int) -> Span:
+        """From the first of the phrases to the last."""
+        start = self._tokens[self._matches[min(phrases)][1]][0]
+        end = self._tokens[self._matches[max(phrases)][2] - 1][1]
+        return Span(start, end, self._text[start:end])
+
+    def size(self, phrase: int) -> str:
+        """A measure with the dimensions before it: "22 x 14 mm"."""
+        measure = self.span(phrase)
+        more = _DIMENSIONS.search(self._text, max(measure.start - 40, self.sentence.start), measure.start)
+        return self._text[more.start() if more else measure.start : measure.end]
+
+
+def mentions(reader: Reader, reading: Reading, located: Located) -> Iterator[Mention]:
+    matches, aspects = reading.matches, reader.senses.aspects
+    seen = set()
+    for finding, state, slot, site in reading.claims:
+        kind = matches[slot.at][0].kind
+        describes = finding == OTHER and kind == kinds.ATTRIBUTE and not slot.alone
+        if finding == PART or describes or (finding, slot.at, site) in seen:
+            continue
+        seen.add((finding, slot.at, site))
+        said: dict[str, str] = {}
+        for qualifier in sorted(reader.qualifiers(slot, matches) & aspects.keys()):
+            aspect, value = aspects[qualifier], qualifier.partition("-")[2]
+            said[aspect] = "bilateral" if aspect == "side" and aspect in said else said.get(aspect, value)
+        sites = [at for at in slot.details if matches[at][0].kind == kinds.SITE]
+        sizes = [at for at in slot.details if matches[at][0].kind == "z" and at not in slot.distances]
+        cue = slot.at if kind == kinds.NORMALITY else slot.cue
+        yield Mention(
+            finding={OTHER: None, WHOLE: NORMAL}.get(finding, finding),
+            state=WORDS[state],
+            span=located.span(slot.at) if site < 0 else located.span(slot.at, site),
+            sentence=located.sentence,
+            cue=None if cue == NO_CUE else located.span(cue),
+            side=said.get("side"),
+            location=", ".join(located.span(at).text for at in sites) or None,
+            size=located.size(sizes[0]) if sizes else None,
+            severity=said.get("severity"),
+        )

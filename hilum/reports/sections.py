@@ -1,0 +1,110 @@
+"""The sentences of a report that can assert something: not its history, comparison or recommendations."""
+
+import re
+from collections.abc import Iterator
+
+from hilum.reports.kinds import CUES, JOINTS
+from hilum.reports.language import Language
+from hilum.reports.wording import fold
+
+#: Text that runs on for longer is cut into pieces, which bounds the work for each.
+LONGEST_SENTENCE = 1000
+
+#: Joins the parts of a report that came in separate fields, so that no section runs from one into the next.
+FIELD_END = "\x1e"
+
+#: A colon, or a line so short that it may be a heading without one. Searched with a line break put first.
+_HEADING_MARK = re.compile(r":|\n(?=[ \t*#_]*+([A-ZÁÉÍÓÚ][^\n.:,*_]{2,40}+)[*_.]{0,3}[ \t\r]*\n)")
+#: Matched backwards from a colon: the words since the last stop or wide space.
+_NAME_REVERSED = re.compile(r"[ \t*_]*((?:[^\W\d_]|[/&-]|[ \t](?![ \t]))+)")
+_CAPITAL = re.compile(r"(?<=\s)[A-ZÁÉÍÓÚ]")
+_BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
+_LINE_END = re.compile(r"(?<=[.?])[ \t\r]*\n|\n(?=[ \t]*[A-Z][a-z])")
+
+
+class Splitter:
+    def __init__(self, language: Language) -> None:
+        self._headings = {fold(heading): kind for heading, kind in language.headings.items()}
+        words = {phrase: kind for phrase, kind in language.cues.items() if phrase.isalpha() and kind}
+        abbreviated = _not_after([*language.abbreviations, *"lr"], r"\.")
+        continued = _not_after([w for w, kind in words.items() if kind in JOINTS + "NTWtoOivgp"], r"\n")
+        answers = "|".join(word for word, kind in words.items() if kind in CUES + "v")
+        self._end = re.compile(
+            rf"""[.?!\n)•](?:
+                (?<=\.) (?!(?<=\d\.)\d|(?<=\s\.)\d|(?<=\b[a-z]\.)[a-z]\.) {abbreviated}
+              | (?<=\w\?) (?=\s+[A-ZÁÉÍÓÚ¿]) (?!\s+(?i:{answers})\b\s*(?:[.,;\n]|$))
+              | (?<=[!•])
+              | (?<=\s\d\))
+              | (?<=\n) (?: (?=[ \t]*(?:\n|[-*]\s)) (?<!:\n) | (?=[ \t]*[A-ZÁÉÍÓÚ][a-záéíóú]) (?<![,:]\n) {continued})
+            ) \s*""",
+            re.VERBOSE,
+        )
+        deniers = "|".join(word for word, kind in words.items() if kind in "NTWb")
+        piece = rf".{{1,{LONGEST_SENTENCE}}}"
+        self._piece = re.compile(rf"(?si){piece}(?:$|(?=\s(?:{deniers})\s))|{piece}\s|{piece}")
+
+    def sentences(self, text: str) -> list[str]:
+        """The sentences in order, each a slice of `text` that lacks its final stop."""
+        found = self._end.split(text)
+        if len(text) > LONGEST_SENTENCE:
+            return [piece for sentence in found for piece in self._piece.findall(sentence)]
+        return found
+
+    def asserting(self, text: str) -> list[tuple[int, int]]:
+        """The spans that are left when headings, and sections that assert nothing, are taken out."""
+        if FIELD_END in text:
+            spans, offset = [], 0
+            for field in text.split(FIELD_END):
+                spans += [(offset + start, offset + end) for start, end in self.asserting(field)]
+                offset += len(field) + 1
+            return spans
+        headings = list(self._find_headings(text)) if ":" in text or "\n" in text else None
+        if not headings:
+            return [(0, len(text))]
+        spans = [(0, headings[0][1])]
+        following = [(kind, start) for kind, start, _ in headings[1:]] + [("", len(text))]
+        last_findings = max((start for kind, start, _ in headings if kind == "findings"), default=-1)
+        for (kind, start, body), (next_kind, end) in zip(headings, following, strict=True):
+            if kind == "anatomy":
+                spans.append((start, end))
+            elif kind in ("findings", "conclusion"):
+                spans.append((body, end))
+            elif kind != "closing" and end > last_findings:
+                spans.append((self._aside_end(text, body, end, kind == "history" and bool(next_kind)), end))
+        return spans
+
+    def _find_headings(self, text: str) -> Iterator[tuple[str, int, int]]:
+        """Each heading's kind, where it starts, and where its section's body does."""
+        for mark in _HEADING_MARK.finditer(f"\n{text}"):
+            if mark[1]:
+                kind = self._headings.get(fold(mark[1].strip()))
+                if kind and kind != "anatomy":
+                    yield kind, mark.start(), text.index("\n", mark.start())
+                continue
+            colon = mark.start() - 1
+            if match := _NAME_REVERSED.match(text[max(colon - 50, 0) : colon][::-1]):
+                name, end = match[1][::-1].lstrip(" \t-"), colon - match.start(1)
+                if kind := self._headings.get(fold(name)):
+                    yield kind, end - len(name), colon + 1
+                    continue
+                # "INDICATION: cough FINDINGS: ..." has no stop before its second heading.
+                for word in _CAPITAL.finditer(name):
+                    kind = self._headings.get(fold(name[word.start() :]))
+                    if kind and (kind != "preamble" or not name[: word.start()].isupper()):
+                        yield kind, end - len(name) + word.start(), colon + 1
+                        break
+
+    def _aside_end(self, text: str, start: int, end: int, fills: bool) -> int:
+        """Where a history or comparison stops when no heading announces the findings, which may follow it."""
+        start = end - len(text[start:end].lstrip())
+        stop = _BLANK_LINE.search(text, start, end) or _LINE_END.search(text, start, end)
+        if not stop and not fills:
+            stop = self._end.search(text, start, end)
+        return stop.end() if stop else end
+
+
+def _not_after(words: list[str], mark: str) -> str:
+    """A pattern that fails just after any of the words and `mark`. Look-behinds must each have one width."""
+    lengths = sorted({len(word) for word in words})
+    same = ("|".join(re.escape(word) for word in words if len(word) == length) for length in lengths)
+    return "".join(rf"(?<!\b(?i:{choice}){mark})" for choice in same)

@@ -1,0 +1,38 @@
+"""Words, and the small pattern language that terms and cues are written in."""
+
+import re
+import unicodedata
+from itertools import product
+
+NUMBER = "0"  #: what every number is matched as
+#: Letters with their combining accents, a number, or punctuation that means something. Other hyphens are spaces.
+TOKEN = re.compile(
+    r"[^\W\d_]+(?:[\u0300-\u036f]+[^\W\d_]*)*|\d+(?:[.,]\d+)?|[,:;()/?¿+&<>±=]|(?<= )[-–—](?= )"
+)
+
+_GROUP = re.compile(r"\(([^()]*)\)(\??)")
+
+
+def fold(word: str) -> str:
+    """A word without case or accents."""
+    if word.isascii():
+        return word.lower()
+    return "".join(c for c in unicodedata.normalize("NFKD", word).casefold() if not unicodedata.combining(c))
+
+
+def phrases(patterns: str) -> list[str]:
+    """Every phrase that comma-separated patterns stand for: `(a|b)` is a choice and `(a)?` is optional."""
+    spelled = (" ".join(phrase.split()) for pattern in patterns.split(",") for phrase in _choices(pattern))
+    return list(dict.fromkeys(filter(None, spelled)))
+
+
+def _choices(pattern: str) -> list[str]:
+    parts = _GROUP.split(pattern)
+    if len(parts) == 1:
+        return [pattern]
+    groups = zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
+    options = [
+        [choice + after for choice in group.split("|") + [""] * len(mark)] for group, mark, after in groups
+    ]
+    spelled = [parts[0] + "".join(chosen) for chosen in product(*options)]
+    return [phrase for outer in spelled for phrase in _choices(outer)] if "(" in spelled[0] else spelled
