@@ -6,12 +6,15 @@ import zipfile
 from collections.abc import Iterator, Sequence, Set
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import polars as pl
 
 from hilum.core.errors import InputError, notice
 from hilum.core.names import name_key
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 ROW = " row "  #: the column of row numbers, under a name that no stripped header has
 SEPARATORS = ",;\t|"
@@ -72,7 +75,7 @@ def workbook(path: Path, expected: Set[str]) -> Iterator[pl.DataFrame]:
     yield from _below_header(path, guesses[best], cells)
 
 
-def _parse(lines: Iterator[str] | list[str], separator: str, strict: bool = False) -> "csv.Reader":
+def _parse(lines: Iterator[str] | list[str], separator: str, strict: bool = False) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 

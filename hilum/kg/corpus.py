@@ -89,7 +89,9 @@ class Corpus:
 
 def unrelated(findings: Sequence[str], ontology: Ontology) -> NDArray[np.bool_]:
     """The pairs of different findings of which neither is a kind of the other."""
-    above = np.array([[a == b or b in ontology.ancestors(a) for b in findings] for a in findings], bool)
+    above: NDArray[np.bool_] = np.array(
+        [[a == b or b in ontology.ancestors(a) for b in findings] for a in findings], bool
+    )
     return ~(above | above.T)
 
 

@@ -11,20 +11,13 @@ from pyoxigraph import Literal, NamedNode, RdfFormat, Triple, serialize
 from hilum.core.errors import InputError
 from hilum.core.files import StrPath, check_version
 from hilum.kg.corpus import Corpus, unrelated
-from hilum.ontology import NAMESPACE, Ontology, load_ontology
-from hilum.ontology.owl import OWL, RDF, RDFS, SKOS, extended, local_name, read_rdf
+from hilum.ontology import Ontology, load_ontology
+from hilum.ontology.owl import PREFIXES as ONTOLOGY_PREFIXES
+from hilum.ontology.owl import RDF, extended, local_name, read_rdf
 
 FORMAT_VERSION = 1
 GRAPH = "https://w3id.org/hilum/graph#"
-PREFIXES = {
-    "h": NAMESPACE,
-    "g": GRAPH,
-    "owl": OWL,
-    "rdf": RDF,
-    "rdfs": RDFS,
-    "skos": SKOS,
-    "xsd": "http://www.w3.org/2001/XMLSchema#",
-}
+PREFIXES = {"g": GRAPH, **ONTOLOGY_PREFIXES}
 TYPE = f"{RDF}type"
 DECIMAL = NamedNode(PREFIXES["xsd"] + "decimal")
 #: the cells of `Corpus.transitions`, by (had it, has it)

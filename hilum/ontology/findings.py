@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 from pyoxigraph import Triple
 
@@ -36,6 +37,10 @@ class Finding:
     radlex: str | None = None
     disjoint: frozenset[str] = frozenset()  #: as declared; `Ontology.excludes` follows is-a
     terms: tuple[Term, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        terms = [{"text": term.text, "language": term.language} for term in self.terms if not term.hidden]
+        return {name: value for name, value in vars(self).items() if name != "disjoint"} | {"terms": terms}
 
 
 class Ontology(Mapping[str, Finding]):

@@ -18,6 +18,8 @@ OWL = "http://www.w3.org/2002/07/owl#"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 SKOS = "http://www.w3.org/2004/02/skos/core#"
+XSD = "http://www.w3.org/2001/XMLSchema#"
+PREFIXES = {"h": NAMESPACE, "owl": OWL, "rdf": RDF, "rdfs": RDFS, "skos": SKOS, "xsd": XSD}
 ROOT, ANATOMICAL = f"{NAMESPACE}Finding", f"{NAMESPACE}AnatomicalFinding"
 FORMATS = {".ttl": RdfFormat.TURTLE, ".nt": RdfFormat.N_TRIPLES} | dict.fromkeys(
     (".owl", ".rdf", ".xml"), RdfFormat.RDF_XML
@@ -63,7 +65,7 @@ def load_ontology(*extensions: StrPath) -> Ontology:
 def extended(ontology: Ontology, triples: Iterable[Triple], source: StrPath) -> Ontology:
     """The ontology with more triples, which came from `source`."""
     try:
-        return _ontology(tuple(dict.fromkeys([*ontology.triples, *triples])))
+        return _ontology([*ontology.triples, *triples])
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
 
@@ -90,11 +92,14 @@ def _ontology(triples: Sequence[Triple]) -> Ontology:
     _check_references(about, ids)
 
     findings = {ids[iri]: _finding(iri, about[iri], ids) for iri in ids}
+    implied = []
     for iri, finding in ids.items():
         # Unless it is said to be another kind, a finding is anatomical: a user's own must never pass as normal.
-        if not findings[finding].parents and NamedNode(ROOT) not in about[iri][f"{RDFS}subClassOf"]:
+        above = about[iri][f"{RDFS}subClassOf"]
+        if NamedNode(ANATOMICAL) in above or not (findings[finding].parents or NamedNode(ROOT) in above):
             findings[finding] = replace(findings[finding], disjoint=findings[finding].disjoint | {NORMAL})
-    return Ontology(findings.values(), triples)
+            implied.append(Triple(NamedNode(iri), NamedNode(f"{RDFS}subClassOf"), NamedNode(ANATOMICAL)))
+    return Ontology(findings.values(), tuple(dict.fromkeys([*triples, *implied])))
 
 
 def _check_references(about: dict[str, Statements], ids: dict[str, str]) -> None:
@@ -123,6 +128,7 @@ def _finding(iri: str, said: Statements, ids: dict[str, str]) -> Finding:
         return [Term(text.value, text.language and text.language[:2], hidden) for text in literals]
 
     names = terms(f"{RDFS}label") + terms(f"{SKOS}prefLabel")
+    words = terms(f"{SKOS}altLabel") + terms(f"{SKOS}hiddenLabel")
     name = next((n.text for n in names if n.language in ("en", None)), ids[iri].replace("_", " "))
     return Finding(
         id=ids[iri],
@@ -137,7 +143,5 @@ def _finding(iri: str, said: Statements, ids: dict[str, str]) -> Finding:
         snomed=one("snomed"),
         radlex=one("radlex"),
         disjoint=frozenset(linked(f"{OWL}disjointWith")),
-        terms=tuple(
-            terms(f"{SKOS}altLabel") + terms(f"{SKOS}hiddenLabel") or names or [Term(name, None, False)]
-        ),
+        terms=tuple(dict.fromkeys(words or names or [Term(name, None, False)])),
     )
