@@ -3,11 +3,7 @@
 import hashlib
 import io
 import re
-import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.metadata import version
-from typing import Any
 
 import highdicom
 import numpy as np
@@ -15,10 +11,12 @@ from highdicom import sr
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 
+from hilum import __version__
 from hilum.core.errors import InputError
 from hilum.ontology import Finding, Ontology, load_ontology
 from hilum.perception.dicom import read_dataset
 from hilum.perception.images import Source, image_bytes, image_format, load_radiograph
+from hilum.reasoning.explanation import Explanation, FindingExplanation
 
 Code = sr.CodedConcept
 
@@ -33,9 +31,10 @@ _CAUTION = "Research software. Not a medical device, and not for diagnosis."
 
 _REFERENCE = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID")
 _CONTEXT = (
-    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "IssuerOfPatientID"),
-    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName"),
+    *("PatientID", "PatientBirthDate", "PatientSex", "IssuerOfPatientID"),
+    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
 )
+_NAMES = ("PatientName", "ReferringPhysicianName")
 
 
 @dataclass(frozen=True)
@@ -51,81 +50,82 @@ class StructuredReport:
 
 
 def structured_report(
-    source: Source, study: Mapping[str, Any], detector: str, ontology: Ontology | None = None
+    source: Source, study: Explanation, ontology: Ontology | None = None
 ) -> StructuredReport:
-    """An unverified, preliminary report of `study`, one item of `hilum read --json`, read from `source`."""
-    if study.get("error") or not study["findings"]:
-        raise InputError(f"{study['id']}: there is no report for a study that was not read")
+    """An unverified, preliminary report of `study`, which was read from `source`."""
+    if study.error or not study.findings:
+        raise InputError("there is no report for a study that was not read")
     data, ontology = image_bytes(source), ontology or load_ontology()
     try:
-        return _write(data, study, detector, ontology)
+        return _write(data, study, ontology)
     except (ValueError, TypeError, KeyError) as error:
-        raise InputError(f"{study['id']}: its header cannot go into a report ({error})") from error
+        raise InputError(f"its header cannot go into a report ({error})") from error
 
 
-def _write(data: bytes, study: Mapping[str, Any], detector: str, ontology: Ontology) -> StructuredReport:
-    evidence = _evidence(read_dataset(data)) if image_format(data) == "DICOM" else None
-    capture = None if evidence else _capture(data)
-    evidence = evidence or capture
-    assert evidence is not None
-    algorithm = sr.AlgorithmIdentification("Hilum", version("hilum"), [f"Detector: {detector}", _CAUTION])
+def _write(data: bytes, study: Explanation, ontology: Ontology) -> StructuredReport:
+    source = read_dataset(data) if image_format(data) == "DICOM" else Dataset()
+    referable = all(source.get(keyword) for keyword in _REFERENCE)
+    source = source if referable else _capture(data)
+    evidence = _evidence(source)
+    detector = study.detector or "unnamed"
+    algorithm = sr.AlgorithmIdentification("Hilum", __version__, [f"Detector: {detector}", _CAUTION])
     device = sr.DeviceObserverIdentifyingAttributes(
         uid=_stable_uid("device", detector), name="Hilum", model_name=detector
     )
     observer = sr.ObserverContext(Code("121007", "DCM", "Device"), device)
-    ranked = sorted(study["findings"], key=lambda found: (not found["called"], -found["probability"]))
+    ranked = sorted(study.findings, key=lambda found: (not found.called, -found.probability))
     content = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=observer),
         _RADIOGRAPHY,
-        [_group(found, ontology[found["finding"]], algorithm, evidence) for found in ranked],
+        [_group(found, ontology[found.finding], algorithm, evidence) for found in ranked],
     )
-    # A name of one word, as anonymisers leave it, is valid DICOM, but highdicom warns and quotes it.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        report = sr.ComprehensiveSR(
-            evidence=[evidence],
-            content=content,
-            series_instance_uid=highdicom.UID(),
-            series_number=9000,
-            sop_instance_uid=highdicom.UID(),
-            instance_number=1,
-            manufacturer="Hilum",
-            is_complete=True,
-            is_final=False,
-            is_verified=False,
-            specific_character_set="ISO_IR 192",
-            series_description="Hilum findings (research, not for diagnosis)",
-        )
+    report = sr.ComprehensiveSR(
+        evidence=[evidence],
+        content=content,
+        series_instance_uid=highdicom.UID(),
+        series_number=9000,
+        sop_instance_uid=highdicom.UID(),
+        instance_number=1,
+        manufacturer="Hilum",
+        is_complete=True,
+        is_final=False,
+        is_verified=False,
+        specific_character_set="ISO_IR 192",
+        series_description="Hilum findings (research, not for diagnosis)",
+    )
+    # Set afterwards, since highdicom takes a name of one word for a mistake, and quotes it in a warning.
+    for keyword in _NAMES:
+        setattr(report, keyword, str(source.get(keyword) or ""))
     scheme = highdicom.coding_schemes.CodingSchemeIdentificationItem(_OWN_SCHEME, name="Hilum ontology")
     report.CodingSchemeIdentificationSequence = [scheme]
-    return StructuredReport(_encode(report), _encode(capture) if capture else None)
+    return StructuredReport(_encode(report), None if referable else _encode(source))
 
 
 def _group(
-    found: Mapping[str, Any], finding: Finding, algorithm: sr.AlgorithmIdentification, image: Dataset
+    found: FindingExplanation, finding: Finding, algorithm: sr.AlgorithmIdentification, image: Dataset
 ) -> sr.MeasurementsAndQualitativeEvaluations:
     codes = ((finding.snomed, "SCT"), (finding.radlex, "RADLEX"), (finding.id, _OWN_SCHEME))
     code = next(Code(value, scheme, finding.name[:64]) for value, scheme in codes if value)
-    numbers = ((_PROBABILITY, "probability"), (_THRESHOLD, "threshold"), (_DETECTOR_SCORE, "detector_score"))
+    numbers = (
+        (_PROBABILITY, found.probability),
+        (_THRESHOLD, found.threshold),
+        (_DETECTOR_SCORE, found.detector_score),
+    )
     return sr.MeasurementsAndQualitativeEvaluations(
         sr.TrackingIdentifier(highdicom.UID(), finding.id),
         # Viewers show a group's Finding as present, so only a called finding gets one.
-        finding_type=code if found["called"] else None,
+        finding_type=code if found.called else None,
         algorithm_id=algorithm,
-        measurements=[
-            sr.Measurement(name, round(found[key], 6), _NO_UNITS)
-            for name, key in numbers
-            if found[key] is not None
-        ],
-        qualitative_evaluations=[sr.QualitativeEvaluation(code, _VERDICTS[bool(found["called"])])],
+        measurements=[sr.Measurement(name, round(value, 6), _NO_UNITS) for name, value in numbers],
+        qualitative_evaluations=[sr.QualitativeEvaluation(code, _VERDICTS[bool(found.called)])],
         source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID)],
     )
 
 
-def _evidence(source: Dataset) -> Dataset | None:
-    """What a report takes from its image, in today's forms; None if the image cannot be referred to."""
-    if not all(source.get(keyword) for keyword in _REFERENCE):
-        return None
+def _evidence(source: Dataset) -> Dataset:
+    """What a report takes from its image, with dates and times in today's form."""
     evidence = Dataset()
+    evidence.PatientName = None
     for keyword in (*_REFERENCE, *_CONTEXT):
         value = str(source.get(keyword) or "").strip()
         separators = {"Date": r"\D", "Time": ":"}.get(keyword[-4:])

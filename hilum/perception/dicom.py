@@ -3,8 +3,10 @@
 import datetime
 import io
 import re
+from typing import Any
 
 import pydicom
+from numpy.typing import NDArray
 from pydicom import Dataset, uid
 from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
 
@@ -13,6 +15,9 @@ from hilum.perception.grayscale import display, number
 from hilum.perception.radiograph import Header, ImageFile, NoImageError, Radiograph, to_grey
 
 _YEARS = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+_FASTEST = dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls") | dict.fromkeys(
+    uid.JPEG2000TransferSyntaxes, "pylibjpeg"
+)
 
 
 def read_dataset(data: bytes) -> Dataset:
@@ -33,15 +38,20 @@ def open_dicom(data: bytes) -> ImageFile:
             raise NoImageError(f"a DICOM file that holds no image ({kind.name})")
         raise InputError("the DICOM file has no pixel data; it may be truncated")
     header = _header(dataset)
-    return ImageFile(header, lambda: _decode(dataset, header))
+    return ImageFile(header, lambda: _decode(data, dataset, header))
 
 
-def _decode(dataset: Dataset, header: Header) -> Radiograph:
+def _decode(data: bytes, dataset: Dataset, header: Header) -> Radiograph:
     if (frames := number(dataset, "NumberOfFrames") or 1) > 1:
         raise InputError(f"the file has {frames:.0f} frames; only single-frame images are read")
     _require_decoder(dataset)
-    # Unused bits are dropped by `display`, which can do it without a pass over the pixels.
-    samples = pixel_array(dataset, correct_unused_bits=False, view_only=True)
+    if dataset.file_meta.TransferSyntaxUID.is_compressed:
+        from hilum.perception.isolation import isolated
+
+        samples = isolated(_decompress, data)
+    else:
+        # Unused bits are dropped by `display`, which can do it without a pass over the pixels.
+        samples = pixel_array(dataset, correct_unused_bits=False, view_only=True)
     if samples.shape[:2] != (header.rows, header.columns) or samples.shape[2:] not in ((), (3,)):
         raise InputError("the file has several frames; only single-frame images are read")
     if dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
@@ -49,6 +59,13 @@ def _decode(dataset: Dataset, header: Header) -> Radiograph:
         dataset = Dataset()
     grey, colour = to_grey(samples)
     return Radiograph(display(grey, dataset), header, colour)
+
+
+def _decompress(data: bytes) -> NDArray[Any]:
+    dataset = read_dataset(data)
+    # pydicom would try GDCM first, which takes twice as long over these syntaxes.
+    plugin = _FASTEST.get(dataset.file_meta.TransferSyntaxUID, "")
+    return pixel_array(dataset, decoding_plugin=plugin, correct_unused_bits=False)
 
 
 def _require_decoder(dataset: Dataset) -> None:
@@ -81,7 +98,7 @@ def _header(dataset: Dataset) -> Header:
         patient=_text(dataset, "PatientID"),
         date=date,
         age=_age(dataset, date),
-        sex=_text(dataset, "PatientSex").upper(),
+        sex=_text(dataset, "PatientSex"),
     )
 
 

@@ -44,6 +44,14 @@ def load_detector(spec: Spec = DEFAULT) -> Detector:
         raise InputError(f"cannot load the detector {spec}: {cause}") from error
 
 
+def anchored(spec: Spec) -> Spec:
+    """The SPEC as a process with another working folder must be given it."""
+    if not isinstance(spec, str | os.PathLike) or os.fspath(spec).partition(":")[0] in registered():
+        return spec
+    path = Path(spec)
+    return path.absolute() if path.exists() or ".py:" in path.name else spec
+
+
 def _find(spec: str) -> object:
     name, _, argument = spec.partition(":")
     if entry := registered().get(name):

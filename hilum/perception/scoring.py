@@ -27,7 +27,7 @@ class Scorer:
         if isinstance(detector.findings, str):
             raise self._fault("must give its findings as a list of names")
         names = list(detector.findings)
-        known = {index: found.id for index, name in enumerate(names) if (found := ontology.find(name))}
+        known = {index: found for index, name in enumerate(names) if (found := ontology.find(name))}
         self._outputs, self._columns, self.findings = len(names), list(known), tuple(known.values())
         self.unknown = tuple(name for index, name in enumerate(names) if index not in known)
         if not known:

@@ -1,6 +1,7 @@
 import contextlib
 import datetime
 import io
+import os
 import struct
 import zlib
 
@@ -17,6 +18,7 @@ from pydicom.encaps import encapsulate
 
 from hilum.core.errors import InputError
 from hilum.perception.images import load_radiograph, open_image
+from hilum.perception.isolation import isolated
 from tests.perception.pictures import dataset, dicom, picture, saved
 
 P = [0, 1000, 2000, 4095]
@@ -122,7 +124,8 @@ def test_compressed(syntax):
     assert shown(saved(content))[:4] == pytest.approx(AS_P, abs=0.001)
 
 
-def test_jpeg_lossless(tmp_path):
+@pytest.fixture
+def lossless(tmp_path):
     path = tmp_path / "image.dcm"
     path.write_bytes(dicom(np.tile(P, (64, 16))))
     reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
@@ -136,7 +139,17 @@ def test_jpeg_lossless(tmp_path):
     writer.SetImage(change.GetOutput())
     assert writer.Write()
     assert uid.JPEGLosslessSV1.encode() in path.read_bytes()
-    assert shown(path)[:4] == pytest.approx(AS_P, abs=0.001)
+    return path.read_bytes()
+
+
+def test_jpeg_lossless(lossless):
+    assert shown(lossless)[:4] == pytest.approx(AS_P, abs=0.001)
+
+
+def test_a_decoder_that_crashes_costs_only_its_file(lossless):
+    with pytest.raises(InputError, match="crashed the decoder"):
+        isolated(lambda _: os._exit(1), lossless)
+    assert shown(lossless)[:4] == pytest.approx(AS_P, abs=0.001)
 
 
 @pytest.mark.parametrize(

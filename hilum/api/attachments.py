@@ -1,0 +1,67 @@
+"""The files that `read` can write for each study: overlays and structured reports."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PurePath
+
+from hilum.api.reader import Reader, caption
+from hilum.api.scans import BATCH
+from hilum.core.errors import InputError
+from hilum.core.files import StrPath, replacing
+from hilum.core.progress import progress
+from hilum.perception.images import load_radiograph
+from hilum.perception.overlay import overlay, preview
+from hilum.reasoning.adjusted import Adjusted
+from hilum.reasoning.explanation import Explanation
+
+
+def write_attachments(
+    reader: Reader,
+    adjusted: Adjusted,
+    sources: Sequence[Path],
+    heatmaps: StrPath | None,
+    sr: StrPath | None,
+    threads: int,
+) -> dict[str, str]:
+    """Writes `<id>.<finding>.png` and `<id>.sr.dcm`. Gives the cause for each study where that failed."""
+    failed: dict[str, str] = {}
+
+    def write(row: int) -> None:
+        study = adjusted.explain(row)
+        try:
+            if heatmaps and not study.error:
+                _write_overlays(reader, study, sources[row], heatmaps)
+            if sr and not study.error:
+                _write_report(reader, study, sources[row], sr)
+        except InputError as error:
+            failed[study.id] = str(error)
+
+    with progress("Writing", len(sources)) as advance, ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(sources), BATCH):
+            for _ in pool.map(write, range(len(sources))[start : start + BATCH]):
+                advance(1)
+    return failed
+
+
+def _write_overlays(reader: Reader, study: Explanation, source: Path, folder: StrPath) -> None:
+    if called := [found.finding for found in study.findings if found.called]:
+        pixels = load_radiograph(source).pixels
+        shown = preview(pixels)
+        for finding, heat in reader.scanner.heatmaps(pixels, called, shown.shape).items():
+            _save(overlay(shown, heat, caption(study, finding)), folder, f"{study.id}.{finding}.png")
+
+
+def _write_report(reader: Reader, study: Explanation, source: Path, folder: StrPath) -> None:
+    from hilum.api.structured_report import structured_report
+
+    written = structured_report(source, study, reader.ontology)
+    if written.image:
+        _save(written.image, folder, f"{study.id}.image.dcm")
+    _save(written.report, folder, f"{study.id}.sr.dcm")
+
+
+def _save(content: bytes, folder: StrPath, name: str) -> None:
+    # Where names clash, an id is the whole path as given, which must not lead out of the folder.
+    relative = PurePath(name).relative_to(PurePath(name).anchor)
+    with replacing(Path(folder, *("__" if part == ".." else part for part in relative.parts))) as temporary:
+        temporary.write_bytes(content)

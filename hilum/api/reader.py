@@ -1,0 +1,121 @@
+"""Detectors and their reasoner, loaded once."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from hilum.api.detectors import load_scanner, specs
+from hilum.api.reasoning import choose_reasoner, load_history
+from hilum.api.scans import scan_table
+from hilum.core.files import StrPath
+from hilum.core.studies import STUDY_SCHEMA, match_rows, study_columns
+from hilum.core.tables import TableSource, read_table
+from hilum.ontology import Ontology, load_ontology
+from hilum.perception.detector import Floats
+from hilum.perception.images import Source
+from hilum.perception.overlay import overlay, preview
+from hilum.perception.plugins import Spec
+from hilum.reasoning.adjusted import Adjusted
+from hilum.reasoning.explanation import Explanation
+from hilum.reasoning.history import History
+from hilum.reasoning.reasoner import Reasoner
+from hilum.reasoning.scores import Detector, Scores
+
+
+@dataclass(frozen=True, repr=False)
+class ImageReading:
+    """One image's result. If it was not read, `explanation.error` says why and `pixels` is None.
+
+    `pixels` (at most 1,024 a side) and each of `heatmaps` have one shape, and run from 0 to 1.
+    `adjusted.explain(0, without=keys)` reasons again with some evidence switched off.
+    """
+
+    explanation: Explanation
+    adjusted: Adjusted
+    pixels: Floats | None
+    heatmaps: Mapping[str, Floats]
+
+    def overlay(self, finding: str) -> bytes:
+        """A PNG of the image under that finding's heat map."""
+        assert self.pixels is not None
+        return overlay(self.pixels, self.heatmaps[finding], caption(self.explanation, finding))
+
+
+class Reader:
+    """Keeps nothing of what it reads, and may be called from several threads at once.
+
+    Without `reasoner`, the bundled detector gets the bundled one, and any other its raw scores.
+    With `guard` off, pictures that are no frontal chest X-ray are scored too.
+    """
+
+    def __init__(
+        self,
+        detector: Spec | Sequence[Spec] | None = None,
+        reasoner: StrPath | Reasoner | None = None,
+        *,
+        vocabulary: Sequence[StrPath] | Ontology = (),
+        guard: bool = True,
+    ) -> None:
+        self.specs = specs(detector)
+        self.ontology = vocabulary if isinstance(vocabulary, Ontology) else load_ontology(*vocabulary)
+        self.scanner = load_scanner(self.specs, self.ontology, guard=guard)
+        for scorer in self.scanner.scorers:
+            scorer.mention_unknown()
+        self.detectors = tuple(Detector(s.identity, s.findings, s.thresholds) for s in self.scanner.scorers)
+        self.reasoner = choose_reasoner(self.detectors, reasoner)
+
+    def with_reasoner(self, reasoner: Reasoner) -> Self:
+        """The same loaded detectors under another reasoner."""
+        other = copy.copy(self)
+        other.reasoner = reasoner
+        return other
+
+    def read_image(
+        self,
+        source: Source,
+        *,
+        history: TableSource | History | None = None,
+        heatmaps: bool = True,
+        **study: Any,
+    ) -> ImageReading:
+        """Reads a file or its bytes, with a heat map for every finding that can have one.
+
+        `study` may give `id`, `patient`, `order`, `date`, `age`, `sex` and `view`, as a table's cells
+        would. They take the place of the header's.
+        """
+        if unknown := study.keys() - set(STUDY_SCHEMA):
+            raise TypeError(f"read_image() got unknown arguments: {', '.join(sorted(unknown))}")
+        study["id"] = study.get("id") or ("image" if isinstance(source, bytes) else Path(source).name)
+        known, earlier = study_columns(read_table([study])), load_history(history)
+        scan = self.scanner.scan(source)
+        scans = scan_table([scan], self.scanner).with_columns(known["id"])
+        adjusted = self.reason(with_studies(scans, known), earlier)
+        if scan.error or not scan.radiograph:
+            return ImageReading(adjusted.explain(0), adjusted, None, {})
+        pixels = preview(scan.radiograph.pixels)
+        findings = adjusted.findings if heatmaps else ()
+        maps = self.scanner.heatmaps(scan.radiograph.pixels, findings, pixels.shape)
+        return ImageReading(adjusted.explain(0), adjusted, pixels, maps)
+
+    def reason(self, scans: pl.DataFrame, history: History | None) -> Adjusted:
+        """The reasoner's results for a `scan_table` with ids."""
+        # A column that nothing fills would only be noise in the table.
+        filled = [name for name in STUDY_SCHEMA if name in scans and scans[name].count()]
+        studies = scans.select(*dict.fromkeys(["id", *filled]), "error")
+        values = tuple(scans[f"scores{n}"].to_numpy() for n in range(len(self.detectors)))
+        return self.reasoner.adjust(Scores(studies, self.detectors, values), history)
+
+
+def with_studies(scans: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """The scans, with whatever `known` says of the same id in place of the header's word."""
+    rows = pl.Series(match_rows(scans["id"], known["id"])).replace(-1, None)
+    given = known.drop("id").select(pl.all().gather(rows))
+    return scans.with_columns(c.fill_null(scans[c.name]) if c.name in scans else c for c in given)
+
+
+def caption(explanation: Explanation, finding: str) -> str:
+    return f"{finding} {explanation[finding].probability:.2f} | not for diagnosis"
