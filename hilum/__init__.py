@@ -11,6 +11,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hilum.api.demo import demo as demo
+    from hilum.api.detectors import check_detector as check_detector
+    from hilum.api.detectors import detectors as detectors
     from hilum.api.graph import query as query
     from hilum.api.graph import related as related
     from hilum.api.labelling import annotate as annotate
@@ -20,6 +23,9 @@ if TYPE_CHECKING:
     from hilum.api.learning import learn as learn
     from hilum.api.ontology import check_ontology as check_ontology
     from hilum.api.ontology import export_ontology as export_ontology
+    from hilum.api.reader import Reader as Reader
+    from hilum.api.reading import read as read
+    from hilum.api.structured_report import structured_report as structured_report
     from hilum.core.errors import HilumError as HilumError
     from hilum.core.errors import InputError as InputError
     from hilum.core.errors import UsageError as UsageError
@@ -28,10 +34,24 @@ if TYPE_CHECKING:
     from hilum.kg import load_graph as load_graph
     from hilum.ontology import Ontology as Ontology
     from hilum.ontology import load_ontology as load_ontology
+    from hilum.perception.adapters.pytorch import TorchDetector as TorchDetector
+    from hilum.perception.detector import Detector as Detector
+    from hilum.perception.detector import Input as Input
+    from hilum.perception.images import load_radiograph as load_radiograph
+    from hilum.perception.preparation import prepare as prepare
     from hilum.reports.labeller import Labeller as Labeller
     from hilum.reports.labeller import load_labeller as load_labeller
 
 _EXPORTS = {
+    "hilum.api.demo": ("demo",),
+    "hilum.api.detectors": ("check_detector", "detectors"),
+    "hilum.api.reader": ("Reader",),
+    "hilum.api.reading": ("read",),
+    "hilum.api.structured_report": ("structured_report",),
+    "hilum.perception.adapters.pytorch": ("TorchDetector",),
+    "hilum.perception.detector": ("Detector", "Input"),
+    "hilum.perception.images": ("load_radiograph",),
+    "hilum.perception.preparation": ("prepare",),
     "hilum.api.labelling": ("annotate", "label", "label_to", "suggest"),
     "hilum.reports.labeller": ("Labeller", "load_labeller"),
     "hilum.api.graph": ("query", "related"),
