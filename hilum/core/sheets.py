@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 ROW = " row "  #: the column of row numbers, under a name that no stripped header has
 SEPARATORS = ",;\t|"
+TOTALS = ("total", "totals", "grandtotal")
 HEADER_WITHIN = 50
 CHUNK_CHARACTERS = 2**22
 MAX_CELL_CHARACTERS = 50_000_000
@@ -136,7 +137,7 @@ def _below_header(path: Path, header: Header, chunks: Iterator[pl.Series]) -> It
     columns = {name: _cell(cells.get(position, null_on_oob=True)) for name, position in named.items()}
     blank = pl.all_horizontal(pl.nth(n).is_null() for n in range(len(named)))
     header_again = pl.all_horizontal(pl.nth(n).eq_missing(name) for n, name in enumerate(named))
-    comment = (cells.len() == 1) & cells.first().str.starts_with("#") & (len(names) > 1)
+    comment = (cells.len() == 1) & cells.first().str.contains("^(#|```)") & (len(names) > 1)
     first = 1
     for chunk in chunks:
         rows = chunk.to_frame("cells").with_row_index(ROW, first)
@@ -149,7 +150,11 @@ def _below_header(path: Path, header: Header, chunks: Iterator[pl.Series]) -> It
                 f"{path}, row {longer[ROW][0]}: more cells than the header's {len(names)}; "
                 "put text that contains the separator in quotation marks"
             )
-        yield rows.select(*(cell.alias(n) for n, cell in columns.items()), ROW).filter(~blank, ~header_again)
+        rows = rows.select(*(cell.alias(n) for n, cell in columns.items()), ROW).filter(~blank, ~header_again)
+        if rows.height and name_key(rows[-1, 0] or "") in TOTALS:
+            notice(f"{path}, row {rows[ROW][-1]}: a row of totals is skipped")
+            rows = rows[:-1]
+        yield rows
 
 
 def _cell(text: pl.Expr) -> pl.Expr:

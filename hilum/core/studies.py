@@ -79,9 +79,9 @@ def _patients(table: Table, column: str) -> pl.Series:
 
 def _ages(table: Table, column: str) -> pl.Series:
     """Years, from a number or from DICOM's 057Y and 006M."""
-    text = table.values(column).str.to_lowercase().str.replace(",", ".", literal=True)
+    text = table.values(column).str.normalize("NFKC").str.to_lowercase().str.replace(",", ".", literal=True)
     parts = text.str.extract_groups(
-        r"^>?=?\s*(?<count>\d+(?:\.\d*)?)\s*\+?\s*(?:(?<unit>[yamwd])[a-zñí./ ]*)?$"
+        r"^>?=?\s*(?<count>[\d.]+(?:e[-+]?\d+)?)\s*\+?\s*(?:(?<unit>[yamwd])[a-zñí./ ]*)?$"
     ).struct
     scale = parts["unit"].replace_strict(YEARS_IN, default=1.0, return_dtype=pl.Float64)
     ages = parts["count"].cast(pl.Float64, strict=False) * scale

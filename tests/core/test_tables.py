@@ -43,6 +43,7 @@ def understood(table):
         CLEAN.replace("\n", "\n\n,,\n  \n"),
         CLEAN.replace("0.25", "25 %").replace("b,", "b,N/A"),
         CLEAN.replace("b,", "b").rstrip(),
+        CLEAN + "Total,,0.25\n",
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Scores, by study\nDate:,2024-01-05\n\n" + CLEAN,
         " ID ,Patient,SCORE\n007,a,0.25\n# checked\n008,b,\n",
