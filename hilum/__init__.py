@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from hilum.api.reader import Reader as Reader
     from hilum.api.reading import read as read
     from hilum.api.structured_report import structured_report as structured_report
+    from hilum.api.training import split as split
+    from hilum.api.training import train as train
     from hilum.core.errors import HilumError as HilumError
     from hilum.core.errors import InputError as InputError
     from hilum.core.errors import UsageError as UsageError
@@ -57,6 +59,7 @@ _EXPORTS = {
     "hilum.api.graph": ("query", "related"),
     "hilum.api.learning": ("learn",),
     "hilum.api.ontology": ("check_ontology", "export_ontology"),
+    "hilum.api.training": ("split", "train"),
     "hilum.core.errors": ("HilumError", "InputError", "UsageError"),
     "hilum.core.progress": ("showing_progress",),
     "hilum.kg": ("Graph", "load_graph"),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import polars as pl
 
-from hilum.core.errors import InputError, notice
+from hilum.core.errors import InputError, listed, notice
 from hilum.core.names import name_key
 
 if TYPE_CHECKING:
@@ -143,18 +143,24 @@ def _below_header(path: Path, header: Header, chunks: Iterator[pl.Series]) -> It
         rows = chunk.to_frame("cells").with_row_index(ROW, first)
         rows = rows.filter(pl.col(ROW) > header.position + 1, ~comment.fill_null(False))
         first += len(chunk)
-        longer = rows.filter(cells.len() > len(names))
-        longer = longer.filter(cells.slice(len(names)).list.join("").str.strip_chars() != "")
-        if longer.height:
+        if longer := _filled_past(rows, len(header.cells)):
             raise InputError(
-                f"{path}, row {longer[ROW][0]}: more cells than the header's {len(names)}; "
+                f"{path}, row {longer[0]}: more cells than the header's {len(header.cells)}; "
                 "put text that contains the separator in quotation marks"
             )
+        if unnamed := _filled_past(rows, len(names)):
+            notice(f"{path}: cells past the last named column are ignored, in row {listed(unnamed, 3)}")
         rows = rows.select(*(cell.alias(n) for n, cell in columns.items()), ROW).filter(~blank, ~header_again)
         if rows.height and name_key(rows[-1, 0] or "") in TOTALS:
             notice(f"{path}, row {rows[ROW][-1]}: a row of totals is skipped")
             rows = rows[:-1]
         yield rows
+
+
+def _filled_past(rows: pl.DataFrame, width: int) -> list[int]:
+    cells = pl.col("cells").list
+    longer = rows.filter(cells.len() > width)
+    return longer.filter(cells.slice(width).list.join("").str.strip_chars() != "")[ROW].to_list()
 
 
 def _cell(text: pl.Expr) -> pl.Expr:

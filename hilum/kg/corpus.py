@@ -32,6 +32,15 @@ class Corpus:
     #: where the studies came from
     sources: tuple[str, ...] = ()
 
+    def summary(self) -> dict[str, str | int]:
+        followed = int(self.transitions[0].sum())
+        return {
+            "corpus": self.name,
+            "studies": self.studies,
+            "findings": len(self.findings),
+            "follow_ups": followed,
+        }
+
     @property
     def positives(self) -> Counts:
         return self.counts.diagonal()

@@ -22,18 +22,7 @@ TYPE = f"{RDF}type"
 DECIMAL = NamedNode(PREFIXES["xsd"] + "decimal")
 #: the cells of `Corpus.transitions`, by (had it, has it)
 TRANSITIONS = {"stayedAbsent": (0, 0), "appeared": (0, 1), "resolved": (1, 0), "persisted": (1, 1)}
-RECORDED = {
-    "formatVersion",
-    "name",
-    "source",
-    "studies",
-    "corpus",
-    "finding",
-    "other",
-    "positives",
-    "count",
-    *TRANSITIONS,
-}
+DERIVED = ("weight", "probability", "lift", "liftLow", "liftHigh")
 
 Said = dict[str, list[str]]
 
@@ -51,17 +40,17 @@ def to_turtle(corpora: Sequence[Corpus], ontology: Ontology) -> bytes:
 
 def from_turtle(path: StrPath, ontology: Ontology) -> tuple[tuple[Corpus, ...], Ontology]:
     """The corpora of a file, and `ontology` with the file's own findings."""
-    wanted = {NamedNode(GRAPH + name): name for name in RECORDED} | {NamedNode(TYPE): "type"}
+    derived = {NamedNode(GRAPH + name) for name in DERIVED}
     nodes: dict[str, Said] = defaultdict(lambda: defaultdict(list))
     extension = []
-    for triple in read_rdf(path):
-        subject = triple.subject
-        if not (isinstance(subject, NamedNode) and subject.value.startswith(GRAPH)):
-            extension.append(triple)
-        elif (name := wanted.get(triple.predicate)) and isinstance(
-            value := triple.object, Literal | NamedNode
-        ):
-            nodes[subject.value][name].append(value.value)
+    for quad in read_rdf(path):
+        if (predicate := quad.predicate) in derived:
+            continue
+        subject = getattr(quad.subject, "value", "")
+        if subject.startswith(GRAPH):
+            nodes[subject][predicate.value.removeprefix(GRAPH)].append(getattr(quad.object, "value", ""))
+        else:
+            extension.append(quad.triple)
     version = next(iter(nodes[f"{GRAPH}graph"]["formatVersion"]), "")
     check_version(path, "graph", int(version) if version.isdecimal() else None, FORMAT_VERSION)
     ontology = extended(ontology, extension, path) if extension else ontology
@@ -70,11 +59,11 @@ def from_turtle(path: StrPath, ontology: Ontology) -> tuple[tuple[Corpus, ...], 
     try:
         for said in nodes.values():
             if said["corpus"]:
-                members[said["corpus"][0], local_name(said["type"][0])].append(said)
+                members[said["corpus"][0], said[TYPE][0].removeprefix(GRAPH)].append(said)
         corpora = tuple(
             _corpus(said, members[iri, "Occurrence"], members[iri, "Cooccurrence"], ontology)
             for iri, said in nodes.items()
-            if f"{GRAPH}Corpus" in said["type"]
+            if f"{GRAPH}Corpus" in said[TYPE]
         )
         if not corpora:
             raise ValueError("it holds no corpus")
@@ -112,9 +101,9 @@ def _corpus_triples(corpus: Corpus, ontology: Ontology) -> Iterator[Triple]:
             values |= {name: int(corpus.transitions[a][cell]) for name, cell in TRANSITIONS.items()}
             values |= {"persistence": corpus.persistence[a], "onset": corpus.onset[a]}
         yield from _node(f"{key}-{finding}", "Occurrence", values)
-    low, high = corpus.lift_interval
-    tables = {"weight": corpus.weight, "probability": corpus.conditional, "lift": corpus.lift}
-    tables |= {"liftLow": low, "liftHigh": high}
+    tables = dict(
+        zip(DERIVED, (corpus.weight, corpus.conditional, corpus.lift, *corpus.lift_interval), strict=True)
+    )
     for a, b in np.argwhere(corpus.known):
         values = {
             "corpus": node,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from pyoxigraph import Literal, NamedNode, RdfFormat, Triple, parse
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, parse
 
 from hilum.core.errors import InputError
 from hilum.core.files import StrPath, reading
@@ -29,8 +29,8 @@ MAX_RDF_BYTES = 500_000_000
 Statements = dict[str, list[Literal | NamedNode]]
 
 
-def read_rdf(path: StrPath) -> Iterator[Triple]:
-    """The triples of a Turtle, N-Triples or RDF/XML file. Imports are not followed."""
+def read_rdf(path: StrPath) -> Iterator[Quad]:
+    """The statements of a Turtle, N-Triples or RDF/XML file. Imports are not followed."""
     file = Path(path)
     with reading(path):
         if file.stat().st_size > MAX_RDF_BYTES:
@@ -38,8 +38,7 @@ def read_rdf(path: StrPath) -> Iterator[Triple]:
         text = file.read_text(encoding="utf-8-sig")
     form = FORMATS.get(file.suffix.lower(), RdfFormat.TURTLE)
     try:
-        for quad in parse(text, form, base_iri=NAMESPACE, rename_blank_nodes=True):
-            yield quad.triple
+        yield from parse(text, form, base_iri=NAMESPACE, rename_blank_nodes=True)
     except SyntaxError as error:
         raise InputError(f"{path}: not valid {form.name}: {error.msg}") from error
 
@@ -53,7 +52,7 @@ def load_ontology(*extensions: StrPath) -> Ontology:
     ontology = _bundled()
     for path in extensions:
         if Path(path).suffix.lower() in FORMATS:
-            more = list(read_rdf(path))
+            more = [quad.triple for quad in read_rdf(path)]
         else:
             from hilum.ontology.vocabulary import vocabulary_triples
 
@@ -73,7 +72,7 @@ def extended(ontology: Ontology, triples: Iterable[Triple], source: StrPath) -> 
 @cache
 def _bundled() -> Ontology:
     return _ontology(
-        [triple for path in sorted(Path(__file__).parent.glob("*.ttl")) for triple in read_rdf(path)]
+        [quad.triple for path in sorted(Path(__file__).parent.glob("*.ttl")) for quad in read_rdf(path)]
     )
 
 

@@ -1,16 +1,61 @@
 """`hilum learn`, `related` and `query`."""
 
 from collections import Counter
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
 import hilum
-from hilum.api.cli.terminal import GraphFile, Json, Output, print_table, say, show_rows
+from hilum.api.cli.terminal import (
+    EngineName,
+    GraphFile,
+    Json,
+    Output,
+    Vocabulary,
+    Workers,
+    print_table,
+    say,
+    show_rows,
+    warn,
+)
 
 app = typer.Typer()
 
 MOST_SHOWN = 12
+
+
+@app.command()
+def learn(
+    inputs: Annotated[list[Path], typer.Argument(help="Reports, label tables or graphs.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The graph to write, ending in .ttl.")],
+    corpus: Annotated[str | None, typer.Option(help="Count all inputs as one corpus of this name.")] = None,
+    source: Annotated[str | None, typer.Option(help="Where the studies came from, for the record.")] = None,
+    columns: Annotated[list[str] | None, typer.Option("--column", help="A column of report text.")] = None,
+    language: Annotated[Literal["en", "es"] | None, typer.Option(help="Default: detected.")] = None,
+    vocabulary: Vocabulary = None,
+    engine: EngineName = "local",
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Count reports or label tables into a knowledge graph, or merge graphs."""
+    errors: list[str] = []
+    graph = hilum.learn(
+        inputs,
+        output,
+        corpus=corpus,
+        source=source,
+        columns=columns or (),
+        language=language,
+        vocabulary=vocabulary or (),
+        engine=engine,
+        workers=workers,
+        failed=errors.append,
+    )
+    show_rows([counted.summary() for counted in graph.corpora], as_json=as_json, output=None)
+    for error in errors:
+        warn(f"error: {error}")
+    raise typer.Exit(bool(errors))
 
 
 @app.command()
