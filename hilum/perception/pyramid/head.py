@@ -1,0 +1,65 @@
+"""The trained heads as ONNX operators. `training/network.py` holds the same layers in torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hilum.perception.pyramid.architecture import DILATIONS, GROUPS, Architecture, Weights
+from hilum.perception.pyramid.operators import GraphWriter, scalar
+
+
+def evidence_maps(
+    graph: GraphWriter, architecture: Architecture, weights: Weights, features: Sequence[str]
+) -> str:
+    """A map for each finding whose mean is the members' mean log-odds: its class activation map."""
+    heads = (_Head(graph, weights, f"heads.{member}") for member in range(architecture.members))
+    maps = [
+        head.evidence(head.pyramid(features) if architecture.is_pyramid else features[0]) for head in heads
+    ]
+    return graph.op("Mean", *maps)
+
+
+@dataclass(frozen=True)
+class _Head:
+    graph: GraphWriter
+    weights: Weights
+    name: str
+
+    def pyramid(self, features: Sequence[str]) -> str:
+        x = self._block(self._conv(features[0], "laterals.0"), "blocks.0")
+        for scale in range(1, len(features)):
+            finer = self._conv(self.graph.pool("MaxPool", x), f"risers.{scale - 1}")
+            x = self.graph.op("Add", self._conv(features[scale], f"laterals.{scale}"), finer)
+            x = self._block(x, f"blocks.{scale}")
+        x = self._block(self.graph.pool("MaxPool", x), f"blocks.{len(features)}")
+        x = self._conv(self._norm(x, "norm"), "second_order")
+        return self.graph.op("Mul", x, x)
+
+    def evidence(self, x: str) -> str:
+        """The classifier is linear, so it can come before the global average."""
+        mean, variance = (self.weights[f"{self.name}.scaling.running_{part}"] for part in ("mean", "var"))
+        weight = self.weights[f"{self.name}.classifier.weight"] / np.sqrt(variance + scalar(1e-5))
+        bias = self.weights[f"{self.name}.classifier.bias"] - weight @ mean
+        return self.graph.conv(x, weight[:, :, None, None], bias)
+
+    def _block(self, x: str, name: str) -> str:
+        y = self._norm(x, f"{name}.norm")
+        branches = [self._conv(y, f"{name}.branches.{n}", dilation) for n, dilation in enumerate(DILATIONS)]
+        return self.graph.op("Add", x, self.graph.op("Concat", *branches, axis=1))
+
+    def _conv(self, x: str, name: str, dilation: int = 1) -> str:
+        weight, bias = (self.weights[f"{self.name}.{name}.{part}"] for part in ("weight", "bias"))
+        return self.graph.conv(x, weight, bias, dilation=dilation)
+
+    def _norm(self, x: str, name: str) -> str:
+        """Group normalisation and ReLU."""
+        op = self.graph.op
+        gain, bias = (
+            self.weights[f"{self.name}.{name}.{part}"][:, None, None] for part in ("weight", "bias")
+        )
+        groups = op("Reshape", x, np.array([1, GROUPS, -1], np.int64))
+        standard = op(
+            "InstanceNormalization", groups, np.ones(GROUPS, np.float32), np.zeros(GROUPS, np.float32)
+        )
+        return op("Relu", op("Add", op("Mul", op("Reshape", standard, op("Shape", x)), gain), bias))

@@ -1,0 +1,1 @@
+"""Training a pyramid network on labelled images."""

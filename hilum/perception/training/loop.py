@@ -1,0 +1,182 @@
+"""The training loop. Accelerate looks after devices, mixed precision and several processes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from numpy.typing import NDArray
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.utils.data import DataLoader, Dataset
+
+from hilum.core.batches import cores
+from hilum.core.errors import HilumError, logger, notice
+from hilum.core.files import replacing
+from hilum.core.metrics import auc
+from hilum.core.progress import progress
+from hilum.perception.pyramid.architecture import Floats
+from hilum.perception.training.inputs import Features, Item, Key, Pictures
+from hilum.perception.training.network import Network
+
+_WARM_UP = 0.1
+
+
+class Loop:
+    """Trains `network` in place. All chance follows from the seed and the epoch, so a resumed run ends as
+    an unbroken one would. `taught` is `(rows, members)`: whether that member may learn from that row."""
+
+    def __init__(
+        self,
+        accelerator: Accelerator,
+        network: Network,
+        inputs: Pictures | Features,
+        taught: NDArray[np.bool_],
+    ) -> None:
+        self.history: list[float] = []
+        self._accelerator, self._network, self._inputs = accelerator, network, inputs
+        self._recipe, self._examples = recipe, examples = inputs.recipe, inputs.examples
+        self._best = network.learned()
+        rarity = examples.targets[examples.training_rows].mean(axis=0) ** -recipe.balance
+        self._targets, self._importance, self._taught = (
+            torch.tensor(values, dtype=torch.float32, device=accelerator.device)
+            for values in (examples.targets, rarity / rarity.mean(), taught)
+        )
+        network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._model, self._optimiser = accelerator.prepare(network, self._new_optimiser())
+
+    def run(self, checkpoint: Path) -> None:
+        """Trains until the epochs or the patience run out, and leaves the best epoch's weights in place."""
+        recipe, validation = self._recipe, np.flatnonzero(self._examples.validation)
+        if checkpoint.exists():
+            self._restore(checkpoint)
+            notice(f"resuming after epoch {len(self.history)}")
+        while len(self.history) < recipe.epochs and len(self.history) - self.best_epoch < recipe.patience:
+            self._train(len(self.history) + 1)
+            scores = self.log_odds(validation.tolist()).mean(axis=1)
+            truth = self._examples.positive[validation]
+            self.history.append(
+                float(np.nanmean([auc(*column) for column in zip(truth.T, scores.T, strict=True)]))
+            )
+            if self.best_epoch == len(self.history):
+                self._best = self._network.learned()
+            if self._accelerator.is_main_process:
+                self._save(checkpoint)
+            logger.info(
+                "epoch %d of %d: validation AUC %.4f", len(self.history), recipe.epochs, self.history[-1]
+            )
+        self._network.load_state_dict(self._best, strict=False)
+
+    @property
+    def best_epoch(self) -> int:
+        return int(np.argmax(self.history)) + 1 if self.history else 0
+
+    @torch.no_grad()
+    def log_odds(self, rows: Sequence[int]) -> Floats:
+        """`(rows, members, findings)`, gathered from all processes."""
+        self._model.eval()
+        batches = self._batches([(row, 0) for row in rows], self._recipe.batch_size)
+        scores = torch.cat(
+            [self._accelerator.gather_for_metrics(self._model(inputs)) for inputs, _ in batches]
+        )
+        if not scores.isfinite().all():
+            raise HilumError("training diverged; try a lower learning rate")
+        return scores.cpu().numpy()
+
+    def _train(self, epoch: int) -> None:
+        recipe, processes = self._recipe, self._accelerator.num_processes
+        random = np.random.default_rng([recipe.seed, epoch])
+        rows = random.permutation(self._examples.training_rows)
+        torch.manual_seed(int(random.integers(2**31)) + self._accelerator.process_index)
+        size = max(2, min(recipe.batch_size, len(rows) // processes))
+        steps = max(1, len(rows) // (size * processes))
+        keys = [(int(row), epoch) for row in np.resize(rows, steps * size * processes)]
+        self._model.train()
+        with progress(f"epoch {epoch}", steps) as advance:
+            for step, (inputs, at) in enumerate(self._batches(keys, size)):
+                self._set_rate((epoch - 1 + (step + 0.5) / steps) / recipe.epochs)
+                targets = self._targets[at]
+                if recipe.cached and recipe.mixup:
+                    share = float(random.beta(recipe.mixup, recipe.mixup))
+                    inputs, targets = _blended(inputs, targets, self._taught[at], share)
+                scores = self._model(inputs)
+                targets = targets[:, None].expand_as(scores)
+                weights = self._taught[at, :, None] * self._importance
+                self._accelerator.backward(binary_cross_entropy_with_logits(scores, targets, weights))
+                self._optimiser.step()
+                self._optimiser.zero_grad()
+                advance(1)
+
+    def _batches(self, keys: list[Key], size: int) -> Iterable[tuple[list[Tensor], Tensor]]:
+        # A GPU would wait for pictures; on a processor, the cores are busy anyway.
+        workers = (
+            0
+            if self._accelerator.device.type == "cpu"
+            else min(8, cores() // self._accelerator.num_processes)
+        )
+        loader = DataLoader(cast("Dataset[Item]", self._inputs), size, sampler=keys, num_workers=workers)
+        return cast(Iterable[Any], self._accelerator.prepare(loader))
+
+    def _new_optimiser(self) -> torch.optim.Optimizer:
+        recipe, groups = self._recipe, defaultdict(list)
+        for name, parameter in self._network.named_parameters():
+            if parameter.requires_grad:
+                in_head = name.startswith("heads.")
+                decay = recipe.weight_decay if in_head and parameter.ndim > 1 else 0
+                groups[recipe.learning_rate * (1 if in_head else recipe.trunk_share), decay].append(parameter)
+        settings = [
+            {"params": some, "peak": rate, "weight_decay": decay} for (rate, decay), some in groups.items()
+        ]
+        if recipe.optimiser == "nadam":
+            return torch.optim.NAdam(settings, decoupled_weight_decay=True)
+        return torch.optim.AdamW(settings, fused=True)
+
+    def _set_rate(self, done: float) -> None:
+        cosine = min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+        for group in self._optimiser.param_groups:
+            group["lr"] = group["peak"] * (1 if self._recipe.optimiser == "nadam" else cosine)
+
+    def _save(self, checkpoint: Path) -> None:
+        """As safetensors, since Accelerate's own checkpoints are pickles."""
+        parts = {"now": self._network.learned(), "best": self._best, **self._optimiser.state_dict()["state"]}
+        tensors = {
+            f"{part}/{name}": t.contiguous() for part, some in parts.items() for name, t in some.items()
+        }
+        with replacing(checkpoint) as temporary:
+            save_file({**tensors, "run/history": torch.tensor(self.history, dtype=torch.float64)}, temporary)
+
+    def _restore(self, checkpoint: Path) -> None:
+        parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for key, tensor in load_file(checkpoint).items():
+            part, name = key.split("/")
+            parts[part][name] = tensor
+        self.history, self._best = parts.pop("run")["history"].tolist(), parts.pop("best")
+        self._network.load_state_dict(parts.pop("now"), strict=False)
+        parameters = [parameter for group in self._optimiser.param_groups for parameter in group["params"]]
+        # The fused optimiser takes each moment to lie in memory as its parameter does.
+        state = {
+            int(n): {
+                name: torch.empty_like(parameters[int(n)]).copy_(t) if t.ndim else t
+                for name, t in some.items()
+            }
+            for n, some in parts.items()
+        }
+        self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": state})
+
+
+def _blended(
+    features: list[Tensor], targets: Tensor, taught: Tensor, share: float
+) -> tuple[list[Tensor], Tensor]:
+    """Mixup. Partners teach the same members, so that no member sees a study that it is to leave out."""
+    partners = torch.arange(len(targets), device=targets.device)
+    for kind in taught.unique(dim=0):
+        alike = (taught == kind).all(dim=1)
+        partners[alike] = partners[alike].roll(1)
+    spread = math.hypot(share, 1 - share)  # Whitened features keep their unit variance.
+    blends = [x.float().lerp_(x[partners].float(), share).div_(spread) for x in features]
+    return blends, targets.lerp(targets[partners], share)

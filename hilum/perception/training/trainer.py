@@ -1,0 +1,134 @@
+"""From examples and a recipe to a calibrated model."""
+
+import hashlib
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator, InitProcessGroupKwargs
+from safetensors.numpy import save
+
+from hilum.core.calibration import sigmoid
+from hilum.core.files import StrPath, replacing
+from hilum.core.folds import patient_folds
+from hilum.perception.pyramid.architecture import Floats, Weights
+from hilum.perception.pyramid.backbones import pretrained_weights, read_weights
+from hilum.perception.pyramid.stored import Model
+from hilum.perception.training.activations import activation_ranges, halved, whitening
+from hilum.perception.training.examples import Examples
+from hilum.perception.training.inputs import Features, Pictures
+from hilum.perception.training.loop import Loop
+from hilum.perception.training.network import Network, Trunk
+from hilum.perception.training.recipe import Recipe
+from hilum.perception.training.targets import calibrate, population_weights
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    model: Model
+    held_out: Floats
+    """Each example's probabilities from the members that did not learn from it; NaN where all did."""
+
+
+def start_accelerator() -> Accelerator:
+    """On a GPU where there is one, in mixed precision where that is faster, and joined to torchrun's group."""
+    gpu = torch.cuda.is_available()
+    if gpu:
+        precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    else:
+        precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
+    # The other processes wait while the first computes the features.
+    patient = InitProcessGroupKwargs(backend="nccl" if gpu else "gloo", timeout=timedelta(days=2))
+    handlers = [patient] if torch.distributed.is_torchelastic_launched() else []
+    return Accelerator(cpu=not gpu, mixed_precision=precision, kwargs_handlers=handlers)
+
+
+def train_model(
+    accelerator: Accelerator,
+    examples: Examples,
+    recipe: Recipe,
+    cache: Path,
+    backbones: StrPath | None = None,
+) -> Trained:
+    """Trains, keeping in `cache` whatever a second call with the same examples and recipe can go on from."""
+    architecture, rows = recipe.architecture, examples.training_rows
+    files = [
+        (str(path), (stat := path.stat()).st_size, stat.st_mtime_ns)
+        for path in map(Path.resolve, examples.paths)
+    ]
+    seen = (
+        files,
+        rows,
+        replace(architecture, members=1, widths=(), pooled=0),
+        recipe.augmentation,
+        recipe.seed,
+    )
+    folder = cache / f"features-{_digest(seen)}"
+    labels = (examples.targets.tobytes(), examples.positive.tobytes(), examples.patients.tobytes())
+    checkpoint = folder / f"checkpoint-{_digest((recipe, labels))}.safetensors"
+
+    inputs = Features(examples, recipe, folder) if recipe.cached else Pictures(examples, recipe)
+    with accelerator.main_process_first():
+        pretrained = pretrained_weights(architecture, backbones)
+        measured = _measured(examples, recipe, pretrained, folder / "trunk.safetensors")
+        if isinstance(inputs, Features):
+            inputs.fill({**pretrained, **measured})
+
+    torch.manual_seed(recipe.seed)
+    trunk = None if recipe.cached else Trunk(architecture, {**pretrained, **measured}, recipe.trunk)
+    network = Network(architecture, torch.tensor(examples.targets[rows].mean(axis=0)), trunk)
+    taught = np.repeat(~examples.validation[:, None], architecture.members, axis=1)
+    if recipe.bagged:
+        taught[rows, patient_folds(examples.patients[rows], architecture.members, seed=recipe.seed)] = False
+    loop = Loop(accelerator, network, inputs, taught)
+    loop.run(checkpoint)
+
+    held = np.flatnonzero(~taught.all(axis=1))
+    unseen = ~taught[held, :, None]
+    log_odds = (loop.log_odds(held.tolist()) * unseen).sum(axis=1) / unseen.sum(axis=1)
+    shares = population_weights(examples.positive[held], examples.population)
+    findings = {
+        name: calibrate(log_odds[:, n].astype(np.float64), examples.positive[held, n], shares)
+        for n, name in enumerate(examples.findings)
+    }
+    held_out = np.full(examples.positive.shape, np.nan, np.float32)
+    held_out[held] = sigmoid(
+        log_odds * [c.slope for c in findings.values()] + [c.intercept for c in findings.values()]
+    )
+
+    weights = dict(measured)
+    for name, tensor in network.learned().items():
+        if tensor.is_floating_point():  # Only kernels are large enough for rounding to be worth it.
+            weights[name.removeprefix("trunk.")] = (
+                halved(tensor.numpy()) if tensor.ndim == 4 else tensor.numpy()
+            )
+    if recipe.trunk != "frozen":
+        picture = partial(examples.picture, copy=1, recipe=recipe)
+        weights.update(activation_ranges(architecture, {**pretrained, **weights}, picture, rows))
+    record = {
+        "recipe": {key: value for key, value in asdict(recipe).items() if key != "architecture"},
+        "training_images": len(rows),
+        "validation_images": int(examples.validation.sum()),
+        "population_studies": len(examples.population),
+        "best_epoch": loop.best_epoch,
+        "validation_auc": [round(value, 4) for value in loop.history],
+    }
+    return Trained(Model(architecture, findings, weights, record), held_out)
+
+
+def _measured(examples: Examples, recipe: Recipe, pretrained: Weights, path: Path) -> Weights:
+    """The trunk's ranges and whitening on these examples."""
+    if not path.exists():
+        sample = partial(examples.picture, copy=1, recipe=recipe), examples.training_rows
+        ranges = activation_ranges(recipe.architecture, pretrained, *sample)
+        components = whitening(recipe.architecture, {**pretrained, **ranges}, *sample)
+        with replacing(path) as temporary:
+            temporary.write_bytes(save({**ranges, **components}))
+    return read_weights(path)
+
+
+def _digest(settings: object) -> str:
+    return hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
