@@ -25,6 +25,12 @@ if TYPE_CHECKING:
     from hilum.api.ontology import export_ontology as export_ontology
     from hilum.api.reader import Reader as Reader
     from hilum.api.reading import read as read
+    from hilum.api.reasoning import adjust as adjust
+    from hilum.api.reasoning import evaluate as evaluate
+    from hilum.api.reasoning import explain as explain
+    from hilum.api.reasoning import fit as fit
+    from hilum.api.reasoning import load_history as load_history
+    from hilum.api.reasoning import load_reasoner as load_reasoner
     from hilum.api.structured_report import structured_report as structured_report
     from hilum.api.training import split as split
     from hilum.api.training import train as train
@@ -41,6 +47,8 @@ if TYPE_CHECKING:
     from hilum.perception.detector import Input as Input
     from hilum.perception.images import load_radiograph as load_radiograph
     from hilum.perception.preparation import prepare as prepare
+    from hilum.reasoning.reasoner import Reasoner as Reasoner
+    from hilum.reasoning.rule import Rule as Rule
     from hilum.reports.labeller import Labeller as Labeller
     from hilum.reports.labeller import load_labeller as load_labeller
 
@@ -49,6 +57,9 @@ _EXPORTS = {
     "hilum.api.detectors": ("check_detector", "detectors"),
     "hilum.api.reader": ("Reader",),
     "hilum.api.reading": ("read",),
+    "hilum.api.reasoning": ("adjust", "evaluate", "explain", "fit", "load_history", "load_reasoner"),
+    "hilum.reasoning.reasoner": ("Reasoner",),
+    "hilum.reasoning.rule": ("Rule",),
     "hilum.api.structured_report": ("structured_report",),
     "hilum.perception.adapters.pytorch": ("TorchDetector",),
     "hilum.perception.detector": ("Detector", "Input"),

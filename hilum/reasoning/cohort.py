@@ -1,0 +1,130 @@
+"""Scores joined with the truth, and with history: what a reasoner is fitted and evaluated on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from hilum.core.errors import InputError, listed, notice
+from hilum.core.folds import patient_numbers
+from hilum.core.studies import match_rows
+from hilum.ontology import NORMAL
+from hilum.ontology.labels import LabelTable, State
+from hilum.reasoning.arrays import Flags, Floats, Indices
+from hilum.reasoning.context import FACTS, context_values
+from hilum.reasoning.history import History, Past
+from hilum.reasoning.reasoner import Inputs, Reasoner
+from hilum.reasoning.score_table import check_join
+from hilum.reasoning.scores import Scores
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Every array has a row for each study, except that `each` goes by detector first."""
+
+    each: Floats
+    truth: Flags  #: false where the finding is not labelled or has no score
+    suspected: Flags  #: at least possible
+    normal: Flags | None  #: labelled normal, if the truth has such a column
+    patients: Indices
+    context: Floats
+    past: Past | None
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def __getitem__(self, rows: Flags | Indices) -> "Cohort":
+        each, *others = vars(self).values()
+        return Cohort(each[:, rows], *(None if part is None else part[rows] for part in others))  # type: ignore[arg-type]
+
+    def inputs(self, reasoner: Reasoner) -> Inputs:
+        return Inputs(reasoner.ensemble.combine(self.each), self.context, self.past)
+
+
+def join_cohort(scores: Scores, truth: LabelTable, history: History | None) -> Cohort:
+    """The studies that have both scores and truth, in the order of their ids. Gives notice of all else."""
+    rows = match_rows(scores.studies["id"], truth.studies["id"])
+    check_join(scores.studies, truth.studies, rows, scores.name, truth.name)
+    if (rows < 0).any():
+        notice(
+            f"{scores.name}: left out, as {truth.name} lacks the id: {listed(scores.studies['id'].filter(rows < 0))}"
+        )
+    scored = np.logical_or.reduce([~np.isnan(values).all(axis=1) for values in scores.values])
+    if not scored.all():
+        notice(
+            f"{scores.name}: left out for having no scores: {listed(scores.studies['id'].filter(~scored))}"
+        )
+    kept = scores.studies["id"].arg_sort().to_numpy().astype(np.int64)
+    kept = kept[(scored & (rows >= 0))[kept]]
+    if not len(kept):
+        raise InputError(f"{scores.name}: no study has both scores and a row in {truth.name}")
+    scores, labelled = scores.take(kept), truth.studies[rows[kept]]
+    studies = labelled.with_columns(
+        labelled[name].fill_null(scores.studies[name])
+        if name == "patient"
+        else scores.studies[name].fill_null(labelled[name])
+        for name in ("id", "patient", "order", "date")
+        if name in scores.studies.columns
+    )
+    if history:
+        history.review(studies)
+        studies = studies.with_columns(history.patients_of(studies))
+    if studies["patient"].is_null().all():
+        notice(
+            "no table names the patients, so each study counts as its own; results flatter if some share one"
+        )
+
+    findings, each = scores.findings, scores.aligned(scores.findings)
+    states = _states(truth, rows[kept], findings)
+    missing = np.zeros(states.shape, dtype=bool)
+    for detector, layer in zip(scores.detectors, each, strict=True):
+        missing |= np.isnan(layer) & np.isin(findings, detector.findings)
+    positive = (states >= State.PROBABLE) & ~missing
+    _review(scores, truth, labelled, positive, missing)
+    normal = truth.positive[rows[kept], truth.findings.index(NORMAL)] if NORMAL in truth.findings else None
+    past = history.past(studies, findings) if history else None
+    patients, context = patient_numbers(studies["patient"]), context_values(scores.studies)
+    return Cohort(
+        each, positive, states >= State.POSSIBLE, normal, patients, context, past, np.ones(len(kept))
+    )
+
+
+def _states(truth: LabelTable, rows: Indices, findings: tuple[str, ...]) -> Indices:
+    """The truth about the scored findings. A parent without a column is unknown: it may have unlisted kinds."""
+    states = np.zeros((len(rows), len(findings)), dtype=np.int64)
+    for column, finding in enumerate(findings):
+        if finding in truth.findings:
+            states[:, column] = truth.states[rows, truth.findings.index(finding)]
+    return states
+
+
+def _review(
+    scores: Scores, truth: LabelTable, labelled: pl.DataFrame, positive: Flags, missing: Flags
+) -> None:
+    findings = np.array(scores.findings)
+    shared = np.isin(findings, truth.findings)
+    if not shared.any() and NORMAL not in truth.findings:
+        raise InputError(
+            f"{truth.name}: labels none of the scored findings ({listed(findings)}), but {listed(truth.findings)}"
+        )
+    unfitted = "so not fitted; the raw score is kept"
+    causes = {
+        f"{truth.name} has no column for {{}}, {unfitted}": ~shared,
+        f"{truth.name} has no positive study for {{}}, {unfitted}": shared & ~positive.any(axis=0),
+        f"{truth.name} has no negative study for {{}}, {unfitted}": (positive | missing).all(axis=0)
+        & positive.any(axis=0),
+        f"{scores.name}: {missing.any(axis=1).sum():,} studies have a missing score, for {{}}; each is left out of that finding's fit": missing.any(
+            axis=0
+        ),
+    }
+    for cause, which in causes.items():
+        if which.any():
+            notice(cause.replace("{}", listed(findings[which])))
+    if unscored := [
+        finding for finding in truth.findings if finding not in scores.findings and finding != NORMAL
+    ]:
+        notice(f"{scores.name}: not assessed, as only the truth has them: {listed(unscored)}")
+    # Evidence that `adjust` will not see must not shape the thresholds.
+    if unused := [f for f in FACTS if f not in scores.studies.columns and labelled[f].is_not_null().any()]:
+        notice(f"{listed(unused)}: only in {truth.name}, so not used; to use them, add them to the scores")

@@ -1,0 +1,195 @@
+"""Fitting the evidence method. A kind of evidence is switched on only if cross-validation by patient says so."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from hilum.core.calibration import log_losses, logit, sigmoid
+from hilum.core.metrics import Ranking, ratio
+from hilum.reasoning.arrays import Flags, Floats
+from hilum.reasoning.cohort import Cohort
+from hilum.reasoning.context import fit_context
+from hilum.reasoning.objective import Objective, at_sensitivity
+from hilum.reasoning.persistence import fit_persistence
+from hilum.reasoning.reasoner import Inputs, Reasoner, Trace
+from hilum.reasoning.relations import fit_relations
+
+#: Precisions of a pair's prior that are tried: from following the graph alone to following the data.
+_FIRMNESS = (1000.0, 10.0, 1.0)
+#: Standard errors by which held-out likelihood must improve: one-sided 95%.
+_CLEARLY = 1.645
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A reasoner with the studies that it learns from. Each step gives a learner that knows more."""
+
+    reasoner: Reasoner
+    cohort: Cohort
+    objective: Objective
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return self.cohort.inputs(self.reasoner)
+
+    @cached_property
+    def trace(self) -> Trace:
+        return self.reasoner.trace(self.inputs)
+
+    @property
+    def _new(self) -> Flags:
+        return ~self.cohort.past.had if self.cohort.past else np.ones_like(self.cohort.truth)
+
+    def _with(self, **parts: Any) -> "Learner":
+        return replace(self, reasoner=replace(self.reasoner, **parts))
+
+    def with_relations(self, firmness: float) -> "Learner":
+        reasoner, cohort = self.reasoner, self.cohort
+        relations = fit_relations(
+            reasoner.baseline,
+            logit(self.inputs.scores),
+            self.trace.calibrated,
+            cohort.truth,
+            cohort.weights,
+            edges=reasoner.knowledge.edges(reasoner.constraints),
+            firmness=firmness,
+            new=self._new,
+        )
+        return self._with(relations=relations)
+
+    def with_context(self) -> "Learner":
+        cohort, fitted = self.cohort, self.reasoner.baseline.fitted
+        return self._with(
+            context=fit_context(cohort.context, self.trace.log_odds, cohort.truth, cohort.weights, fitted)
+        )
+
+    def with_thresholds(self) -> "Learner":
+        """Tune thresholds for the evidence so far, then lower all alike until no more first-time findings
+        are missed than by thresholds alone."""
+        reasoner, cohort, trace, fitted = (
+            self.reasoner,
+            self.cohort,
+            self.trace,
+            self.reasoner.baseline.fitted,
+        )
+        log_odds = trace.log_odds[:, fitted]
+        cuts = self.objective.thresholds(log_odds, cohort.truth[:, fitted], cohort.weights, steady=True)
+        rows, columns = np.nonzero((cohort.truth & self._new)[:, fitted])
+        control, weights = trace.detector_calls[:, fitted][rows, columns], cohort.weights[rows]
+        held = control & reasoner.constraints.critical[fitted][columns]
+        margins = np.where(held, np.inf, log_odds[rows, columns] - cuts[columns])
+        shift = 0.0
+        for shift in np.arange(0, 2, 0.005) if cohort.past else ():
+            gains = weights * ((margins >= -shift).astype(float) - control)
+            if gains.sum() >= np.sqrt(
+                gains @ gains
+            ):  # by a standard error, so that it holds on other patients
+                break
+        thresholds = reasoner.thresholds.copy()
+        thresholds[fitted] = sigmoid(cuts - shift)
+        return self._with(thresholds=thresholds)
+
+    def with_history(self) -> "Learner":
+        reasoner, cohort, past = self.reasoner, self.cohort, self.cohort.past
+        assert past
+        persistence = fit_persistence(
+            past,
+            self.trace.log_odds,
+            cohort.truth,
+            cohort.weights,
+            fitted=reasoner.baseline.fitted,
+            staying=reasoner.knowledge.staying(),
+            thresholds=reasoner.thresholds.copy(),
+        )
+        log_odds = self.trace.log_odds + persistence.deltas(self.trace.log_odds, past)
+        for column in np.flatnonzero(reasoner.baseline.fitted & (cohort.truth & past.had).any(axis=0)):
+            persistence.thresholds[column] = self._threshold_after_history(column, log_odds[:, column])
+        return self._with(persistence=persistence)
+
+    def _threshold_after_history(self, column: int, log_odds: Floats) -> float:
+        """For patients who have had the finding. The others' threshold must stay as it is without history."""
+        had, truth, weights = ~self._new[:, column], self.cohort.truth[:, column], self.cohort.weights
+        threshold = float(self.reasoner.thresholds[column])
+        called = self.trace.weighed[:, column] >= threshold
+        if self.objective.goal == "sensitivity":
+            kept = max(
+                self.objective.sensitivity, np.average(called[truth & had], weights=weights[truth & had])
+            )
+            return float(sigmoid(at_sensitivity(Ranking.of(truth[had], log_odds[had]), weights[had], kept)))
+        for _ in range(5 if self.objective.goal == "f1" else 0):
+            # A call raises F1 exactly when its probability is above half the F1.
+            calls = np.where(had, log_odds >= logit(threshold), called)
+            threshold = (
+                float(ratio(weights @ (calls & truth), weights @ calls + weights @ truth)) or threshold
+            )
+        return threshold
+
+
+Stage = Callable[[Learner], Learner]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The same stages learned in each fold, and judged on the patients that the fold left out."""
+
+    learners: Sequence[Learner]
+    tests: Sequence[Cohort]
+    stages: tuple[Stage, ...] = ()
+
+    def then(self, stage: Stage) -> "_Trial":
+        return _Trial([stage(learner) for learner in self.learners], self.tests, (*self.stages, stage))
+
+    @cached_property
+    def _held_out(self) -> tuple[Floats, Flags]:
+        losses, calls = [], []
+        for learner, test in zip(self.learners, self.tests, strict=True):
+            reasoner = learner.reasoner
+            trace = reasoner.trace(test.inputs(reasoner))
+            each = np.nansum(log_losses(trace.log_odds, test.truth)[:, reasoner.baseline.fitted], axis=1)
+            losses.append(np.bincount(np.unique(test.patients, return_inverse=True)[1], each * test.weights))
+            calls.append(trace.called)
+        return np.concatenate(losses), np.concatenate(calls)
+
+    @property
+    def loss(self) -> float:
+        return float(self._held_out[0].sum())
+
+    @cached_property
+    def value(self) -> float:
+        truth = np.concatenate([test.truth for test in self.tests])
+        weights, judged = np.concatenate([test.weights for test in self.tests]), truth.any(axis=0)
+        return self.learners[0].objective.value(truth[:, judged], self._held_out[1][:, judged], weights)
+
+    def clearly_likelier(self, other: "_Trial") -> bool:
+        """F1 alone is too noisy to tell evidence from luck; the likelihood, patient by patient, is not."""
+        gains = other._held_out[0] - self._held_out[0]
+        return bool(gains.sum() > max(_CLEARLY * gains.std() * np.sqrt(len(gains)), 1))
+
+
+def fit_evidence(whole: Learner, learners: Sequence[Learner], tests: Sequence[Cohort]) -> Reasoner:
+    """Add to thresholds alone what helps. `learners` hold thresholds alone for each fold, and `tests` the rest."""
+    cohort = whole.cohort
+    best = trial = control = _Trial(learners, tests)
+    if whole.reasoner.baseline.fitted.sum() > 1:
+        related = control.then(partial(Learner.with_relations, firmness=_FIRMNESS[0]))
+        for firmness in _FIRMNESS[1:]:
+            freer = control.then(partial(Learner.with_relations, firmness=firmness))
+            related = min(related, freer, key=lambda candidate: candidate.loss)
+        trial = related if related.clearly_likelier(trial) else trial
+    if not np.isnan(cohort.context).all():
+        informed = trial.then(Learner.with_context)
+        trial = informed if informed.clearly_likelier(trial) else trial
+    if trial is not control:
+        trial = trial.then(Learner.with_thresholds)
+        best = trial if trial.value > control.value else control
+    values = {"thresholds_alone": control.value, "without_history": best.value}
+    if cohort.past and cohort.past.had.any():
+        trial = best.then(Learner.with_history)
+        best = trial if trial.clearly_likelier(best) and trial.value > best.value else best
+        values["with_history"] = best.value
+    for stage in best.stages:
+        whole = stage(whole)
+    return replace(whole.reasoner, record={**whole.reasoner.record, "cross_validation": values})
