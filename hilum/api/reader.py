@@ -19,6 +19,7 @@ from hilum.perception.detector import Floats
 from hilum.perception.images import Source
 from hilum.perception.overlay import overlay, preview
 from hilum.perception.plugins import Spec
+from hilum.perception.radiograph import Radiograph
 from hilum.reasoning.adjusted import Adjusted
 from hilum.reasoning.explanation import Explanation
 from hilum.reasoning.history import History
@@ -38,6 +39,7 @@ class ImageReading:
     adjusted: Adjusted
     pixels: Floats | None
     heatmaps: Mapping[str, Floats]
+    radiograph: Radiograph | None = None  #: at full size, with its header
 
     def overlay(self, finding: str) -> bytes:
         """A PNG of the image under that finding's heat map."""
@@ -60,13 +62,13 @@ class Reader:
         vocabulary: Sequence[StrPath] | Ontology = (),
         guard: bool = True,
     ) -> None:
-        self.specs = specs(detector)
+        self.specs, self.vocabulary = specs(detector), vocabulary
         self.ontology = vocabulary if isinstance(vocabulary, Ontology) else load_ontology(*vocabulary)
         self.scanner = load_scanner(self.specs, self.ontology, guard=guard)
         for scorer in self.scanner.scorers:
             scorer.mention_unknown()
         self.detectors = tuple(Detector(s.identity, s.findings, s.thresholds) for s in self.scanner.scorers)
-        self.reasoner = choose_reasoner(self.detectors, reasoner)
+        self.reasoner = choose_reasoner(self.detectors, reasoner, self.ontology)
 
     def with_reasoner(self, reasoner: Reasoner) -> Self:
         """The same loaded detectors under another reasoner."""
@@ -90,7 +92,7 @@ class Reader:
         if unknown := study.keys() - set(STUDY_SCHEMA):
             raise TypeError(f"read_image() got unknown arguments: {', '.join(sorted(unknown))}")
         study["id"] = study.get("id") or ("image" if isinstance(source, bytes) else Path(source).name)
-        known, earlier = study_columns(read_table([study])), load_history(history)
+        known, earlier = study_columns(read_table([study])), load_history(history, self.vocabulary)
         scan = self.scanner.scan(source)
         scans = scan_table([scan], self.scanner).with_columns(known["id"])
         adjusted = self.reason(with_studies(scans, known), earlier)
@@ -99,7 +101,7 @@ class Reader:
         pixels = preview(scan.radiograph.pixels)
         findings = adjusted.findings if heatmaps else ()
         maps = self.scanner.heatmaps(scan.radiograph.pixels, findings, pixels.shape)
-        return ImageReading(adjusted.explain(0), adjusted, pixels, maps)
+        return ImageReading(adjusted.explain(0), adjusted, pixels, maps, scan.radiograph)
 
     def reason(self, scans: pl.DataFrame, history: History | None) -> Adjusted:
         """The reasoner's results for a `scan_table` with ids."""

@@ -11,7 +11,7 @@ import polars as pl
 
 from hilum.api.attachments import write_attachments
 from hilum.api.reader import Reader, with_studies
-from hilum.api.reasoning import load_history
+from hilum.api.reasoning import load_history, review_history
 from hilum.api.scans import file_batches, remote_worker, scan_table, worker
 from hilum.core.batches import Engine, cores, map_batches
 from hilum.core.errors import UsageError, listed, notice
@@ -83,7 +83,7 @@ def read(
         check_output(output)
     files = _find(paths, [history, studies, reasoner, output, heatmaps, sr])
     known = None if studies is None else study_columns(read_table(studies))
-    earlier = load_history(history)
+    earlier = load_history(history, vocabulary)
     reader = Reader(detector, reasoner, vocabulary=vocabulary, guard=guard)
     if heatmaps and not any(scorer.locates for scorer in reader.scanner.scorers):
         raise UsageError("there can be no heat maps: the detector has no `locate` method")
@@ -95,8 +95,7 @@ def read(
                 notice(f"the table of studies has no row for {listed(scans['id'].filter(unlisted))}")
             scans = with_studies(scans, known)
         scans = _without_skipped(scans)
-        if earlier:
-            earlier.review(scans.filter(pl.col("error").is_null()))
+        review_history(reader.reasoner, earlier, scans.filter(pl.col("error").is_null()))
         adjusted = reader.reason(scans, earlier)
         failed = dict(scans.select("id", "error").drop_nulls().iter_rows())
         if heatmaps or sr:
@@ -129,6 +128,7 @@ def _scan(
     reader: Reader, files: Sequence[Found], engine: Engine, workers: int | None, journal: Journal | None
 ) -> pl.DataFrame:
     """A `scan_table` with `id`, and `file` as the position among `files`."""
+    processes: int | None
     if engine == "local":
         make, processes = partial(worker, reader.scanner, workers or 1), 1
     else:

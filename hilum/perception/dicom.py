@@ -8,7 +8,9 @@ from typing import Any
 import pydicom
 from numpy.typing import NDArray
 from pydicom import Dataset, uid
-from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.processing import apply_color_lut
+from pydicom.pixels.utils import pixel_array
 
 from hilum.core.errors import InputError
 from hilum.perception.grayscale import display, number

@@ -51,7 +51,7 @@ def _bits(dataset: Dataset, words: NDArray[Any]) -> int:
 
 
 def _stored(words: NDArray[Any], bits: int, dataset: Dataset) -> NDArray[np.int64]:
-    values = words.astype(np.int64) & (2**bits - 1)
+    values: NDArray[np.int64] = words.astype(np.int64) & (2**bits - 1)
     if dataset.get("PixelRepresentation"):
         values[values >= 2 ** (bits - 1)] -= 2**bits
     return values

@@ -78,6 +78,6 @@ def to_grey(samples: NDArray[Any]) -> tuple[NDArray[Any], float]:
 def spread(values: NDArray[Any]) -> Floats:
     """The values scaled to 0..1 by their own range; all 0 where they have none."""
     low, high = float(values.min()), float(values.max())
-    scaled = np.subtract(values, low, dtype=np.float32)
+    scaled: Floats = np.subtract(values, low, dtype=np.float32)
     scaled /= np.float32(high) - np.float32(low) or 1.0
     return scaled

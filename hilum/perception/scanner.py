@@ -1,6 +1,6 @@
 """Takes files through decoding, screening and the detectors, on all cores."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -12,9 +12,7 @@ from hilum.perception.images import Source, open_image
 from hilum.perception.preparation import prepare, project
 from hilum.perception.radiograph import Header, Radiograph
 from hilum.perception.scoring import Scorer
-from hilum.perception.screening import RefusedError, screen_header, screen_picture
-
-Guard = Callable[[Floats], str | None]
+from hilum.perception.screening import Guard, screen_header, screen_picture
 
 # Eight images at 224 px. Larger batches are no faster on a processor, and take more memory.
 _BATCH_PIXELS = 8 * 224 * 224
@@ -82,9 +80,7 @@ class Scanner:
             radiograph = image.decode()
             scan.radiograph = radiograph if keep else None
             if self.guard:
-                screen_picture(radiograph)
-                if reason := self.guard(radiograph.pixels):
-                    raise RefusedError(reason)
+                screen_picture(radiograph, self.guard)
             inputs = {
                 wanted: prepare(radiograph.pixels, wanted) for wanted in {s.input for s in self.scorers}
             }

@@ -1,11 +1,16 @@
 """Refuses what is plainly no frontal chest X-ray, before any model sees it."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
 from hilum.core.errors import InputError
+from hilum.perception.detector import Floats
 from hilum.perception.radiograph import Header, Radiograph
+
+#: Says why a picture is no frontal chest X-ray, or None if it is one.
+Guard = Callable[[Floats], str | None]
 
 MIN_SIDE = 64
 MAX_ELONGATION = 3.0
@@ -60,8 +65,8 @@ def screen_header(header: Header) -> None:
         raise RefusedError("it is an oblique view")
 
 
-def screen_picture(radiograph: Radiograph) -> None:
-    """Raises `RefusedError` for a picture that is tiny, a strip, blank or in colour."""
+def screen_picture(radiograph: Radiograph, guard: Guard) -> None:
+    """Raises `RefusedError` for a picture that is tiny, a strip, blank or in colour, or that `guard` refuses."""
     rows, columns = radiograph.pixels.shape
     if min(rows, columns) < MIN_SIDE:
         raise RefusedError(f"at {columns} x {rows} pixels it is too small to read")
@@ -72,6 +77,10 @@ def screen_picture(radiograph: Radiograph) -> None:
         raise RefusedError("it is blank")
     if radiograph.colour > MAX_COLOUR:
         raise RefusedError("it is a colour picture")
+    if reason := guard(radiograph.pixels):
+        # Where header and pixels disagree, the image must not be skipped quietly.
+        lateral = "lateral view" in reason and not _FRONTAL.search(_words(radiograph.header.view))
+        raise (LateralError if lateral else RefusedError)(reason)
 
 
 def _words(text: str) -> str:

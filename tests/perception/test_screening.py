@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from hilum.perception.images import load_radiograph, open_image
-from hilum.perception.screening import RefusedError, screen_header, screen_picture
+from hilum.perception.screening import LateralError, RefusedError, screen_header, screen_picture
 from tests.perception.pictures import dicom, picture
 
 RAMP = np.tile(np.arange(256, dtype=np.uint8), (256, 1))
@@ -54,8 +54,18 @@ def test_untidy_headers_of_frontal_images_pass(attributes):
 )
 def test_refused_by_picture(samples, reason):
     with pytest.raises(RefusedError, match=reason):
-        screen_picture(load_radiograph(picture(samples)))
+        screen_picture(load_radiograph(picture(samples)), lambda _: None)
 
 
 def test_a_tinted_film_passes():
-    assert screen_picture(load_radiograph(picture(cv2.applyColorMap(RAMP, cv2.COLORMAP_BONE)))) is None
+    assert (
+        screen_picture(load_radiograph(picture(cv2.applyColorMap(RAMP, cv2.COLORMAP_BONE))), lambda _: None)
+        is None
+    )
+
+
+@pytest.mark.parametrize(("view", "kind"), [("", LateralError), ("PA", RefusedError)])
+def test_a_lateral_by_pixels_can_be_skipped_only_if_the_header_allows(view, kind):
+    with pytest.raises(RefusedError) as raised:
+        screen_picture(load_radiograph(dicom(RAMP, ViewPosition=view)), lambda _: "like a lateral view")
+    assert raised.type is kind
