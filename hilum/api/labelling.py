@@ -1,7 +1,6 @@
 """Labelling reports: `label`, `annotate` and `suggest`."""
 
 import json
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -22,14 +21,12 @@ from hilum.core.studies import study_columns
 from hilum.core.tables import Table
 from hilum.ontology.labels import LabelTable, State
 from hilum.reports import chexpert
-from hilum.reports.labeller import Labeller, load_labeller
+from hilum.reports.labeller import Labeller, Vocabulary, labeller_for
 from hilum.reports.mentions import WORDS, LabelledReport
 from hilum.reports.sources import ReportInputs, Reports
 from hilum.reports.suggestions import Tally
 
 Layout = Literal["hilum", "chexpert"]
-#: Vocabulary files, or a labeller that already has them.
-Vocabulary = StrPath | Sequence[StrPath] | Labeller | None
 
 _WORDS = pl.Series([WORDS.get(state) for state in State], dtype=pl.Enum(WORDS.values()))
 _CHEXPERT = pl.Series([chexpert.VALUES.get(state) for state in State], dtype=pl.Int8)
@@ -45,7 +42,7 @@ class Labelled:
 
 def annotate(text: str, *, language: str | None = None, vocabulary: Vocabulary = None) -> LabelledReport:
     """One report's labels and mentions, each mention with its span, sentence and cue."""
-    return _labeller(vocabulary, language).annotate(text)
+    return labeller_for(vocabulary, language).annotate(text)
 
 
 def label(
@@ -64,7 +61,7 @@ def label(
     It has `id`, the study columns of the inputs, a column for each finding, and `error` for what could not be
     read. `columns` names a table's text columns where their names are not the usual ones.
     """
-    labeller, reports = _labeller(vocabulary, language), Reports(inputs, _texts(text), columns)
+    labeller, reports = labeller_for(vocabulary, language), Reports(inputs, _texts(text), columns)
     table = pl.concat(
         _laid_out(batch, labeller, format) for batch in _labelled(reports, labeller, engine, workers)
     )
@@ -94,7 +91,7 @@ def label_to(
     """
     if output:
         check_output(output)
-    labeller, reports = _labeller(vocabulary, language), Reports(inputs, _texts(text), columns, output)
+    labeller, reports = labeller_for(vocabulary, language), Reports(inputs, _texts(text), columns, output)
     journal = Journal(output, f"label {labeller.identity} {mentions}") if output else None
     count, errors = 0, list[str]()
 
@@ -129,7 +126,7 @@ def report_labels(
     failed: Callable[[str], None] = notice,
 ) -> LabelTable:
     """The reports' labels as `read_labels` would give them. What cannot be read is told to `failed` and left out."""
-    labeller, reports = _labeller(vocabulary, language), Reports(inputs, (), columns)
+    labeller, reports = labeller_for(vocabulary, language), Reports(inputs, (), columns)
     batches = pl.concat(_labelled(reports, labeller, engine, workers))
     for error in batches["error"].drop_nulls():
         failed(error)
@@ -152,7 +149,7 @@ def suggest(
 
     Once reviewed, the table can be given back as a vocabulary.
     """
-    tally, reports = Tally(_labeller(vocabulary, language)), Reports(inputs, (), columns)
+    tally, reports = Tally(labeller_for(vocabulary, language)), Reports(inputs, (), columns)
     with progress("reading reports", reports.total) as advance:
         for batch in reports:
             for error in batch["error"].drop_nulls():
@@ -160,13 +157,6 @@ def suggest(
             tally.add(batch["text"].drop_nulls().to_list())
             advance(batch.height)
     return tally.suggestions(least, most)
-
-
-def _labeller(vocabulary: Vocabulary, language: str | None) -> Labeller:
-    if isinstance(vocabulary, Labeller):
-        return vocabulary.speaking(language) if language else vocabulary
-    files = [vocabulary] if isinstance(vocabulary, str | os.PathLike) else vocabulary or ()
-    return load_labeller(*files, language=language)
 
 
 def _texts(text: str | Sequence[str]) -> Sequence[str]:
@@ -191,12 +181,20 @@ def _labelled(
 
 def _worker(labeller: Labeller, mentions: bool) -> Worker:
     def work(batch: pl.DataFrame) -> pl.DataFrame:
-        texts, studies = batch["text"].fill_null("").to_list(), batch.drop("text")
-        states = pl.Series("states", labeller.states(texts), pl.Array(pl.Int8, len(labeller.findings)))
+        texts, refused = batch["text"].fill_null("").to_list(), dict[int, str]()
+        states = pl.Series(
+            "states", labeller.states(texts, refused), pl.Array(pl.Int8, len(labeller.findings))
+        )
+        errors = [f"report {batch['id'][row]}: {cause}" for row, cause in refused.items()]
+        studies = batch.drop("text").with_columns(
+            batch["error"].scatter(list(refused), pl.Series(errors, dtype=pl.String))
+        )
         if not mentions:
             return studies.with_columns(states)
-        rows = zip(studies.iter_rows(named=True), texts, strict=True)
-        described = [json.dumps(study | labeller.annotate(text).to_dict()) for study, text in rows]
+        described = [
+            json.dumps(study | labeller.annotate("" if study["error"] else text).to_dict())
+            for study, text in zip(studies.iter_rows(named=True), texts, strict=True)
+        ]
         return studies.with_columns(states, pl.Series("json", described, pl.String))
 
     return work

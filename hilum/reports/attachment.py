@@ -1,204 +1,212 @@
-"""Which sites and qualifiers belong to each finding of a sentence. The patterns are over the letters in `kinds`."""
+"""Which sites and qualifiers belong to each finding of a sentence.
+
+The patterns are over the letters in `kinds`. Joints such as commas divide a sentence into parts. A part that
+says nothing of its own ("... and the left clavicle") depends on a neighbour, and together they are a phrase.
+"""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from hilum.ontology.labels import State
-from hilum.reports.kinds import CONCEPTS, CUES, HYPOTHETICALS, JOINTS, NOUNS, STATES
+from hilum.reports.kinds import CONCEPTS, CUES, HYPOTHETICALS, JOINTS, NEGATIONS, NOUNS, STATES
 from hilum.reports.scope import NO_CUE, governing
 
-_PART = re.compile(f"[^{JOINTS}]+")
-_CONCEPT = re.compile(f"[{CONCEPTS}]")
 _NOUN = re.compile(f"[{NOUNS}]")
-_SITES = re.compile("S(?:[lq]*S)*")
-#: A part that says something of its own, unlike "... and the left clavicle".
-_STATEMENT = re.compile(f"[{CONCEPTS}]|S.*[vkC{CUES}]|[ekC{CUES}].*S|[{HYPOTHETICALS}]")
+_STATEMENT = re.compile(f"[{HYPOTHETICALS}]|S.*[vkC{CUES}]|[ekC].*S")
+_EXCUSED = re.compile("[kCZ]")
 _ENDS_IN_OBJECT = re.compile(f"[{CONCEPTS}].*[oOi].*S[lq]*$")
-#: From a finding to the sites after it that it can be part of.
-_REACH = re.compile(f"[^{NOUNS}GypL45]*")
+_BREAK = re.compile("[b_]")
+_SUBORDINATE = re.compile("[b_wr]")
+#: What parts a finding from a site before it, and from one after it.
+_BEHIND = re.compile(f"[{NOUNS}G]")
+_AHEAD = re.compile(f"[{NOUNS}GypL45]")
 _PLACE = re.compile("[iy][tlqgzoO]*(S(?:[lq]*S)*)")
 _DISTANCE = re.compile("z[poO]t?S")
 _BEFORE_NOUN = re.compile("[qlgkzAS]*$")
-_AFTER_NOUN = re.compile("[qlzAS]*")
+#: "a nodule, which is calcified"
+_AFTERTHOUGHT = re.compile(f",?r?v?[lq45]*A(?=$|[{JOINTS}])")
+_SUSPECT = re.compile("[uC]")
+_DENIED = re.compile("[NTW!][^,&b]*$")
+_AFTER_LIST = re.compile("[,&][^|!]*$")
+_GRANTED = re.compile(f"[tkO][qlgzAS]*[{NOUNS}]")
 
+# States are plain integers here, and parses plain tuples, which the garbage collector then leaves alone.
+_UNMENTIONED, _ABSENT, _POSSIBLE, _, _PRESENT = map(int, State)
+_STATES = {kind: int(state) for kind, state in STATES.items()} | dict.fromkeys(NOUNS, _UNMENTIONED)
 
-class Slot(NamedTuple):
-    """A finding's place in a sentence. Numbers are positions in the sentence's shape."""
-
-    at: int
-    state: State
-    cue: int
-    hosts: tuple[int, ...]  #: the sites that it may be part of, likeliest first
-    others: tuple[int, ...]  #: sites listed with them: "of the ribs and the clavicle"
-    details: tuple[int, ...]  #: the phrases that may qualify it
-    alone: bool  #: no other finding shares its part of the sentence
-    places: tuple[int, ...]  #: where a device is said to lie
-    distances: tuple[int, ...]  #: measures that a landmark follows, after a device
-
-
-@dataclass(frozen=True, slots=True)
-class Parse:
-    slots: tuple[Slot, ...]
-    states: tuple[State, ...]  #: of every phrase
-    cues: tuple[int, ...]
-    doubtful: bool  #: something is said that may be abnormal, and that no slot accounts for
-    described: tuple[int, ...]  #: sites of which something other than a finding or normality is said
+Sites = tuple[int, ...]
+#: A finding's place in the shape; the sites that it may be part of, likeliest first; the sites listed with
+#: them ("of the ribs and the clavicle"); and where its phrase starts and ends.
+Slot = tuple[int, Sites, Sites, int, int]
+#: A sentence's slots; the state and the cue at each place; whether it says something that may be abnormal
+#: and that no slot accounts for; and the sites and qualifiers that belong to no finding.
+Parse = tuple[tuple[Slot, ...], tuple[int, ...], tuple[int, ...], bool, Sites]
+#: A part's start and end, and its runs of sites, each with its head first.
+Part = tuple[int, int, list[Sites]]
 
 
 @lru_cache(maxsize=50_000)
 def parse(shape: str, head_first: bool) -> Parse:
     cues = governing(shape)
-    states = [State.PRESENT if cue == NO_CUE else STATES.get(shape[cue], State.UNMENTIONED) for cue in cues]
-    parts = [match.span() for match in _PART.finditer(shape)]
-    reach = _phrases(shape, parts)
-    slots, described = [], []
-    for number, (first, last) in reach.items():
-        start, end = parts[number]
-        low, high = parts[first][0], parts[last][1]
-        concepts = [match.start() for match in _CONCEPT.finditer(shape, start, end)]
-        if not concepts and not re.search(f"[kC{HYPOTHETICALS}]", shape[low:high]):
-            described += [at for at in range(low, high) if shape[at] == "S" and states[at]]
-        listed = [
-            parts[n] for n in range(first, last + 1) if n != number and shape[parts[n][0] - 1] not in "wr"
-        ]
-        others = tuple(
-            _sites(match, head_first)[0] for span in listed for match in _SITES.finditer(shape, *span)
-        )
-        for at in concepts:
-            hosts = _hosts(shape, at, start, end, head_first)
-            if not hosts and not others and shape[at] in "AG":
-                hosts = _borrowed(shape, parts, number, head_first)
-            details = _details(shape, at, low, high, head_first)
-            details = tuple(
-                n
-                for n in details
-                if shape[n] in "qlzSA" and (states[n] > State.POSSIBLE or cues[n] == cues[at])
-            )
-            places = _places(shape, at, head_first) if shape[at] == "D" else ((), ())
-            slots.append(Slot(at, states[at], cues[at], hosts, others, details, len(concepts) == 1, *places))
-    return Parse(tuple(slots), tuple(states), tuple(cues), _doubtful(shape, states, cues), tuple(described))
-
-
-def _phrases(shape: str, parts: list[tuple[int, int]]) -> dict[int, tuple[int, int]]:
-    """For each part that is a statement, the first and last of the parts that depend on it."""
-    statements = [n for n, span in enumerate(parts) if _STATEMENT.search(shape, *span)]
-    reach = {n: (n, n) for n in statements}
-    for before, after in zip([-1, *statements], [*statements, len(parts)], strict=True):
-        for n in range(before + 1, after):
-            start, end = parts[n]
-            back = before >= 0 and not re.search("[b_]", shape[parts[before][1] : start])
-            on = after < len(parts) and not re.search("[b_wr]", shape[end : parts[after][0]])
-            if back and on:
-                closes = shape[start - 1] in "&|!" and shape[end] == ","
-                back = (
-                    closes
-                    or shape[parts[after][0]] not in "SqltA"
-                    or bool(_ENDS_IN_OBJECT.search(shape, *parts[before]))
-                )
-            if back:
-                reach[before] = (reach[before][0], n)
-            elif on:
-                reach[after] = (min(reach[after][0], n), after)
+    states = tuple([_PRESENT if cue < 0 else _STATES[shape[cue]] for cue in cues])
+    parts: list[Part] = []
+    phrases: dict[int, tuple[int, int]] = {}
+    found: list[list[int]] = []
+    start, runs, concepts, joined = 0, list[Sites](), list[int](), False
+    for at, kind in enumerate(shape + "b"):
+        if kind == "S":
+            if not joined:
+                runs.append((at,))
             else:
-                reach[n] = (n, n)
-    return reach
+                runs[-1] = (*runs[-1], at) if head_first else (at, *runs[-1])
+            joined = True
+        elif kind not in "lq":
+            joined = False
+            if kind in CONCEPTS:
+                concepts.append(at)
+            elif kind in JOINTS:
+                if start < at:
+                    if concepts or _STATEMENT.search(shape, start, at):
+                        phrases[len(parts)] = (len(parts), len(parts))
+                    parts.append((start, at, runs))
+                    found.append(concepts)
+                    runs, concepts = [], []
+                start = at + 1
+    if len(phrases) < len(parts):
+        _attach(shape, parts, phrases)
+
+    slots: list[Slot] = []
+    described: list[int] = []
+    for number, (first, last) in phrases.items():
+        part, concepts, low, high = parts[number], found[number], parts[first][0], parts[last][1]
+        others: Sites = ()
+        if first != last:
+            listed = [p for p in parts[first : last + 1] if p is not part and shape[p[0] - 1] not in "wr"]
+            others = tuple([run[0] for _, _, runs in listed for run in runs])
+        if not concepts:
+            # It is enough to call a site stable, but not something small or round there.
+            loose = "qlz" if _EXCUSED.search(shape, low, high) else "qlzS"
+            named = (at for at in range(low, high) if states[at] or shape[at - 1 : at + 1] == "tS")
+            described += [at for at in named if shape[at] in loose or not states[at]]
+        elif others and states[concepts[0]] > _ABSENT:
+            described += [at for at in others if states[at] == _ABSENT]
+        for at in concepts:
+            hosts = _hosts(shape, at, part, head_first) if part[2] else ()
+            if not hosts and not others and len(parts) > 1 and shape[at] in "AG":
+                hosts = _borrowed(shape, parts, number, head_first)
+            slots.append((at, hosts, others, low, high))
+    doubtful = ("u" in shape or "C" in shape or _UNMENTIONED in states) and _doubtful(shape, states, cues)
+    return tuple(slots), states, tuple(cues), doubtful, tuple(described)
 
 
-def _sites(match: re.Match[str], head_first: bool, group: int = 0) -> list[int]:
-    """The sites of a run such as "hilar lymph nodes", its head first."""
-    sites = [at for at in range(*match.span(group)) if match.string[at] == "S"]
-    return sites if head_first else sites[::-1]
-
-
-def _hosts(shape: str, at: int, start: int, end: int, head_first: bool) -> tuple[int, ...]:
-    if "S" not in shape[start:end]:
-        return ()
-    floor = max(start, *(shape.rfind(kind, start, at) + 1 for kind in NOUNS + "G"))
-    earlier = [
-        m
-        for m in _SITES.finditer(shape, floor, at)
-        if not shape[start : m.start()].rstrip("tlq").endswith(("y", "p"))
-    ]
-    reach = _REACH.match(shape, at + 1, end)
-    later = list(_SITES.finditer(shape, at + 1, reach.end() if reach else end))
-    if (
-        later
-        and not head_first
-        and shape[at] != "A"
-        and shape[later[-1].end() : later[-1].end() + 1] in tuple(NOUNS)
-    ):
-        later.pop()  # it describes the next noun
-    touching = bool(earlier) and not shape[earlier[-1].end() : at].strip("lq")
-    close = bool(later) and not shape[at + 1 : later[0].start()].strip("oOtlqA")
-    runs = later + earlier[::-1] if close and not touching else earlier[::-1] + later
-    return tuple(site for run in runs for site in _sites(run, head_first))
-
-
-def _borrowed(shape: str, parts: list[tuple[int, int]], number: int, head_first: bool) -> tuple[int, ...]:
-    """A neighbour's sites, for an attribute without one: "the aorta is tortuous and calcified"."""
-    found = []
-    for step in (-1, 1):
-        n, sites = number + step, list[int]()
-        while 0 <= n < len(parts) and not sites and abs(n - number) < 4:
-            gap = shape[parts[min(n, n - step)][1] : parts[max(n, n - step)][0]]
-            if "_" in gap or (step == 1 and (shape[parts[n][0]] not in "AGlq" or "b" in gap)):
-                break
-            sites = [site for run in _SITES.finditer(shape, *parts[n]) for site in _sites(run, head_first)]
-            if _NOUN.search(shape, *parts[n]):
-                sites = []
-                break
-            n += step
-        found.append(sites)
-    earlier, later = found
-    # "tortuous aorta, enlarged and calcified nodes": an attribute that precedes its site has had it
-    spent = bool(earlier) and not head_first and shape[: min(earlier)].rstrip("lq").endswith(("A", "G"))
-    return tuple(later + earlier if spent else earlier + later)
-
-
-def _details(shape: str, at: int, low: int, high: int, head_first: bool) -> range:
-    """The stretch around a finding that describes it and not its neighbours."""
-    earlier = max(shape.rfind(kind, low, at) for kind in NOUNS)
-    later = _NOUN.search(shape, at + 1, high)
+def details(shape: str, parsed: Parse, slot: Slot, head_first: bool) -> list[int]:
+    """The qualifiers, sites and measures around a finding that describe it and not its neighbours."""
+    _, states, cues, _, _ = parsed
+    at, _, _, low, high = slot
+    if high - low == 1 and high == len(shape):
+        return []
+    earlier = max(shape.rfind("F", low, at), shape.rfind("E", low, at), shape.rfind("D", low, at))
     if earlier >= 0:
         own = _BEFORE_NOUN.search(shape, earlier + 1, at)
         low = own.start() if own and not (head_first and own.start() == earlier + 1) else at
-    if later:
+    if later := _NOUN.search(shape, at + 1, high):
         theirs = _BEFORE_NOUN.search(shape, at + 1, later.start())
         high = theirs.start() if theirs and not head_first else later.start()
-    elif trailing := re.match(f",?r?v?[lq45]*A(?=$|[{JOINTS}])", shape[high:]):
-        high += trailing.end()  # "a nodule, which is calcified"
-    return range(low, high)
+    elif afterthought := _AFTERTHOUGHT.match(shape, high):
+        high = afterthought.end()
+    return [
+        n for n in range(low, high) if shape[n] in "qlzSA" and (states[n] > _POSSIBLE or cues[n] == cues[at])
+    ]
 
 
-def _places(shape: str, at: int, head_first: bool) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def position(shape: str, at: int, head_first: bool) -> tuple[Sites, Sites]:
+    """Where the device at `at` is last said to lie, and the measures after it that a landmark follows."""
     following = _NOUN.search(shape, at + 1)
     end = following.start() if following else len(shape)
-    places = [_sites(match, head_first, 1) for match in _PLACE.finditer(shape, at, end)]
-    distances = tuple(match.start() for match in _DISTANCE.finditer(shape, at, end))
-    return tuple(places[-1][:1]) if places else (), distances
+    places = [match.start(1) if head_first else match.end(1) - 1 for match in _PLACE.finditer(shape, at, end)]
+    return tuple(places[-1:]), tuple(match.start() for match in _DISTANCE.finditer(shape, at, end))
 
 
-def _doubtful(shape: str, states: list[State], cues: list[int]) -> bool:
-    for match in re.finditer(f"[u{NOUNS}]", shape):
+def _hosts(shape: str, at: int, part: Part, head_first: bool) -> Sites:
+    start, _, runs = part
+    earlier: Sites = ()
+    later: Sites = ()
+    for run in runs:
+        head = run[0]
+        if head < at:
+            if not _BEHIND.search(shape, head, at) and shape[start:head].rstrip("tlqS")[-1:] not in (
+                "y",
+                "p",
+            ):
+                earlier = run + earlier
+        elif _AHEAD.search(shape, at + 1, head):
+            break
+        elif head_first or shape[at] == "A" or not _NOUN.match(shape, head + 1):  # else it is that noun's
+            later += run
+    if not (earlier and later):
+        return earlier or later
+    touching = not shape[max(earlier) + 1 : at].strip("lq")
+    close = not shape[at + 1 : min(later)].strip("oOtlqA")
+    return later + earlier if close and not touching else earlier + later
+
+
+def _attach(shape: str, parts: list[Part], phrases: dict[int, tuple[int, int]]) -> None:
+    """Widen each statement's first and last part to take in those that depend on it."""
+    for before, after in zip([-1, *phrases], [*phrases, len(parts)], strict=True):
+        for n in range(before + 1, after):
+            start, end, _ = parts[n]
+            back = before >= 0 and not _BREAK.search(shape, parts[before][1], start)
+            on = after < len(parts) and not _SUBORDINATE.search(shape, end, parts[after][0])
+            if back and on and shape[start] in NEGATIONS:
+                back = False
+            elif back and on:
+                closes = shape[start - 1] in "&|!" and shape[end] == ","
+                leads = shape[parts[after][0]] in "SqltA"
+                back = closes or not leads or bool(_ENDS_IN_OBJECT.search(shape, *parts[before][:2]))
+            if back:
+                phrases[before] = (phrases[before][0], n)
+            elif on:
+                phrases[after] = (min(phrases[after][0], n), after)
+            else:
+                phrases[n] = (n, n)
+
+
+def _borrowed(shape: str, parts: list[Part], number: int, head_first: bool) -> Sites:
+    """A neighbour's sites, for an attribute without one: "the aorta is tortuous and calcified"."""
+    earlier: Sites = ()
+    for n in range(number - 1, max(number - 4, -1), -1):
+        start, end, runs = parts[n]
+        gap = shape[end : parts[n + 1][0]]
+        if "_" in gap or (_NOUN.search(shape, start, end) and gap.strip(",") not in ("&", "|", "V")):
+            break
+        if earlier := sum(runs, ()):
+            break
+    later: Sites = ()
+    for n in range(number + 1, min(number + 4, len(parts))):
+        start, end, runs = parts[n]
+        if shape[start] not in "AGlq" or _BREAK.search(shape, parts[n - 1][1], start):
+            break
+        if _NOUN.search(shape, start, end) or (later := sum(runs, ())):
+            break
+    # "tortuous aorta, enlarged and calcified nodes": a site that follows its attribute has had it
+    spent = earlier and later and not head_first and shape[: min(earlier)].rstrip("lq").endswith(("A", "G"))
+    return later + earlier if spent else earlier + later
+
+
+def _doubtful(shape: str, states: tuple[int, ...], cues: list[int]) -> bool:
+    for match in _SUSPECT.finditer(shape):
         at = match.start()
-        if shape[at] == "u" and states[at] > State.ABSENT:
+        if shape[at] == "C":
+            if states[at] and not _DENIED.search(shape, 0, at):
+                return True
+        elif states[at] > _ABSENT:
             return True
-        if cues[at] == at and not _NOUN.search(shape, at + 1):
-            return True  # a form's label with no answer
-        if (
-            states[at] == State.UNMENTIONED
-            and re.search(f"[tkO][{'qlgzAS'}]*$", shape[:at])
-            and shape[at] != "u"
-        ):
-            return True  # "recommend CT of the nodule" takes it for granted
-        covered = shape[cues[at] : at]
-        if (
-            shape[at] == "u"
-            and states[at] == State.ABSENT
-            and re.search("[,&][^|!]*$", covered)
-            and "|" not in shape[at:]
-        ):
+        elif states[at] and _AFTER_LIST.search(shape, cues[at], at) and "|" not in shape[at:]:
             return True  # it may follow the denial rather than belong to it
-    return False
+    if _UNMENTIONED not in states:
+        return False
+    # "recommend CT of the nodule" takes the nodule for granted
+    if any(not states[match.end() - 1] for match in _GRANTED.finditer(shape)):
+        return True
+    # a form's label that has no answer
+    return any(cue == at != NO_CUE and not _NOUN.search(shape, at + 1) for at, cue in enumerate(cues))

@@ -1,16 +1,18 @@
 """What one sentence claims: its phrases, their grammar and their senses, put together."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import chain
 
 from hilum.ontology import NORMAL, Ontology
 from hilum.ontology.labels import State
 from hilum.reports import kinds
-from hilum.reports.attachment import Parse, Slot, parse
+from hilum.reports.attachment import Slot, details, parse, position
 from hilum.reports.language import Language
-from hilum.reports.lexicon import Entry, Lexicon, Match
+from hilum.reports.lexicon import Entry, Lexicon, Scan
 from hilum.reports.sections import Splitter
-from hilum.reports.senses import OTHER, Senses
+from hilum.reports.senses import OTHER, Senses, Sign
 from hilum.reports.wording import TOKEN
 
 #: Claims that bear only on `normal`. Like `OTHER`, each stands where a finding would.
@@ -19,18 +21,153 @@ WHOLE = "WholeNormal"  #: the lungs or the whole chest are called normal
 PART = "PartNormal"  #: some site is called normal
 
 _LINE_END = Entry(kinds.LINE_END)
-_COMPLETE = kinds.NOUNS + "GXY3"
-_OPENING = kinds.CONCEPTS + "SlqgkuNT"
+#: What ends one statement and what starts another.
+_BREAKS = re.compile(f"(?!GS)[{kinds.NOUNS}GXYZ3][{kinds.CONCEPTS}SlqgkuNT]|S[lNT]")
+_, _ABSENT, _POSSIBLE, _, _PRESENT = map(int, State)
 
-#: A finding and its state, with the slot that says so and the site that gave its sense (or -1).
-Claim = tuple[str, State, Slot, int]
+#: A finding and its `State`, with the slot that says so and the place of the site that gave its sense, or -1.
+Claim = tuple[str, int, Slot, int]
 
 
-class Reading(NamedTuple):
-    matches: list[Match]
-    parse: Parse
-    claims: list[Claim]
-    doubtful: bool
+class Reading:
+    """A sentence's phrases, and the claims that they make."""
+
+    def __init__(self, reader: "Reader", words: list[str], scan: Scan) -> None:
+        self._reader, self._senses, self.words = reader, reader.senses, words
+        self.entries, self.starts = scan
+        self.shape = "".join([entry.kind for entry in self.entries])
+        self._parse = parse(self.shape, reader.head_first)
+        #: `doubtful`: it says something that was not understood
+        self._slots, self.states, self.cues, self.doubtful, described = self._parse
+        for at in described:
+            entry = self.entries[at]
+            names = {entry.name} if entry.name else entry.qualifiers
+            self.doubtful = self.doubtful or not names or not names <= self._senses.general
+        self.claims: list[Claim] = []
+
+    def interpret(self) -> "Reading":
+        """Fill in `claims`."""
+        entries, states, device = self.entries, self.states, None
+        for slot in self._slots:
+            entry, state = entries[slot[0]], states[slot[0]]
+            if not state:
+                continue
+            if entry.kind == kinds.DEVICE:
+                device = entry if entry.findings else device
+                self._claim_device(slot, entry, state, device or entry)
+            elif entry.sign and entry.sign.general:
+                self._claim_general(slot, entry, state, entry.sign)
+            elif entry.sign:
+                self._claim_sign(slot, entry, state, entry.sign)
+            else:
+                for finding in entry.findings:
+                    self._claim(finding, state, slot, -1)
+        return self
+
+    def words_at(self, at: int) -> list[str]:
+        return self.words[self.starts[at] : self.starts[at] + self.entries[at].length]
+
+    def details(self, slot: Slot) -> list[int]:
+        return details(self.shape, self._parse, slot, self._reader.head_first)
+
+    def qualifiers(self, slot: Slot) -> frozenset[str]:
+        entries = self.entries
+        return entries[slot[0]].qualifiers.union(*[entries[at].qualifiers for at in self.details(slot)])
+
+    def _claim_sign(self, slot: Slot, entry: Entry, state: int, sign: Sign) -> None:
+        _, hosts, others, _, _ = slot
+        entries, senses = self.entries, sign.senses
+        capped = state if state < sign.certainty else sign.certainty
+        if sign.device and kinds.DEVICE not in self.shape:
+            self._claim(OTHER, state, slot, -1)
+            return
+        listed = False
+        for at in others:
+            if finding := senses.get(entries[at].name):
+                self._claim(finding, capped, slot, at)
+                listed = True
+        for at in chain(hosts, self._nearby(slot)) if sign.far else hosts:
+            if finding := senses.get(entries[at].name):
+                self._claim(finding, capped, slot, at)
+                return
+        if hosts or not listed:
+            for finding in entry.findings:
+                self._claim(finding, capped if finding == sign.otherwise != OTHER else state, slot, -1)
+
+    def _nearby(self, slot: Slot) -> Iterator[int]:
+        yield from (at for at in self.details(slot) if at not in slot[2])
+
+    def _claim(self, finding: str, state: int, slot: Slot, site: int) -> None:
+        """Claim a finding, and the kinds of it that its qualifiers make it."""
+        refinements = self._senses.refinements.get(finding)
+        if refinements:
+            qualifiers = self.qualifiers(slot)
+            if any(map(self._reader.lexicon.stems.is_plural, self.words_at(slot[0]))):
+                qualifiers |= self._senses.plural
+            replaced = False
+            for refinement in refinements if qualifiers else ():
+                if refinement.qualifiers <= qualifiers:
+                    self.claims.append((refinement.finding, state, slot, site))
+                    narrowed = refinement.narrows and state == _ABSENT and refinement.of == finding
+                    replaced = replaced or refinement.replaces or narrowed
+            if replaced:
+                return
+        elif finding == NORMAL:
+            finding, state = WHOLE if state > _POSSIBLE else OTHER, _PRESENT
+        self.claims.append((finding, state, slot, site))
+
+    def _claim_general(self, slot: Slot, entry: Entry, state: int, sign: Sign) -> None:
+        """For "normal" and "abnormality", which deny or assert everything at their site."""
+        called_normal = entry.kind == kinds.NORMALITY
+        if (state <= _POSSIBLE) if called_normal else (state > _ABSENT):
+            if called_normal or entry.findings:
+                self.claims.append((OTHER, _PRESENT if state == _ABSENT else state, slot, -1))
+            return
+        _, hosts, others, _, _ = slot
+        entries = self.entries
+        whole = not (hosts or others) and (len(entries) == 1 or not called_normal)
+        for at in hosts[:1] + others:
+            site = entries[at].name
+            whole = whole or site in self._senses.whole
+            if site in sign.senses:
+                self.claims.append((sign.senses[site], _ABSENT, slot, at))
+        if whole and self._senses.partial.isdisjoint(self.qualifiers(slot)):
+            self.claims.append((WHOLE, _PRESENT, slot, -1))
+        elif hosts or others:
+            self.claims.append((PART, _PRESENT, slot, -1))
+
+    def _claim_device(self, slot: Slot, entry: Entry, state: int, device: Entry) -> None:
+        """`device` is the one that a bare tip belongs to: the last one named, or else the tip itself."""
+        at, entries, shape = slot[0], self.entries, self.shape
+        places, distances = position(shape, at, self._reader.head_first)
+        findings = entry.findings
+        if not device.findings and device.sign:
+            sites = (entries[place].name for place in places)
+            findings = tuple(device.sign.senses[site] for site in sites if site in device.sign.senses)
+            self.doubtful = self.doubtful or not (
+                findings or state == _ABSENT or "G" in shape or "k" in shape
+            )
+        self.claims += [(finding, state, slot, -1) for finding in findings]
+
+        placement = self._senses.placements.get(device.findings[0] if device.findings else device.name)
+        following = shape.find(kinds.DEVICE, at + 1)
+        tip_follows = following > 0 and not entries[following].findings
+        if not placement or state == _ABSENT:
+            return
+        if entry.findings and tip_follows and any(position(shape, following, self._reader.head_first)):
+            return  # this is only the device's course
+        for place in places:
+            if entries[place].name in placement.wrong and self.states[place]:
+                self.claims.append((self._senses.misplaced, self.states[place], slot, place))
+        for measure in distances:
+            landmark = shape.index(kinds.SITE, measure)
+            number, unit = self.words_at(measure)
+            millimetres = float(number.replace(",", ".")) * (10 if unit[0] in "cC" else 1)
+            if (
+                entries[landmark].name == placement.landmark
+                and not placement.least <= millimetres <= placement.most
+            ):
+                self.claims.append((self._senses.misplaced, _PRESENT, slot, landmark))
 
 
 class Reader:
@@ -38,155 +175,53 @@ class Reader:
 
     def __init__(self, ontology: Ontology, senses: Senses, language: Language) -> None:
         self.language = language
+        self.head_first = language.head_first
         self.senses = senses
         self.lexicon = Lexicon(ontology, senses, language)
-        self.splitter = Splitter(language)
+        self.splitter = Splitter(language, self._impairs)
 
     def read(self, sentence: str) -> Reading:
         words = TOKEN.findall(sentence)
-        matches = self.with_line_ends(sentence, self.lexicon.scan(words))
-        parsed = self.parse(matches)
-        claims: list[Claim] = []
-        device = None
-        for slot in parsed.slots:
-            if not slot.state:
-                continue
-            entry = matches[slot.at][0]
-            if entry.kind == kinds.DEVICE:
-                device = entry if entry.findings else device
-                self._claim_device(claims, slot, device or entry, matches, words, parsed)
-            elif entry.sign and entry.sign.general:
-                self._claim_general(claims, slot, matches)
-            else:
-                self._claim_finding(claims, slot, matches, words)
-        doubtful = parsed.doubtful
-        for at in parsed.described:
-            doubtful = doubtful or matches[at][0].name not in self.senses.general
-        return Reading(matches, parsed, claims, doubtful)
+        scan = self.lexicon.scan(words)
+        if "\n" in sentence:
+            scan = _with_line_ends(sentence, scan)
+        return Reading(self, words, scan).interpret()
 
-    def parse(self, matches: Sequence[Match]) -> Parse:
-        return parse("".join([match[0].kind for match in matches]), self.language.head_first)
+    def _impairs(self, text: str) -> bool:
+        """Whether a description of technique says that the exam cannot be relied on."""
+        entries, _ = self.lexicon.scan(TOKEN.findall(text))
+        return any(not self.senses.technical.isdisjoint(entry.findings) for entry in entries)
 
-    @staticmethod
-    def with_line_ends(sentence: str, matches: list[Match]) -> list[Match]:
-        """Mark each line break that falls between two statements; most merely wrap a sentence."""
-        if "\n" not in sentence:
-            return matches
-        firsts, count = set(), 0
-        for line in sentence.split("\n"):
-            firsts.add(count := count + len(TOKEN.findall(line)))
-        marked = matches[:1]
-        for match in matches[1:]:
-            (before, _, end), (entry, start, _) = marked[-1], match
-            broken = not firsts.isdisjoint(range(end, start + 1))
-            complete = before.kind in _COMPLETE or (before.kind == kinds.SITE and entry.kind in "lkNT")
-            if broken and complete and entry.kind in _OPENING and (before.kind, entry.kind) != ("G", "S"):
-                marked.append((_LINE_END, start, start))
-            marked.append(match)
-        return marked
+    def read_span(self, sentence: str, start: int, end: int) -> tuple[Reading, int]:
+        """The grammar of a sentence in which the given characters are one finding, and that finding's place."""
+        tokens = list(TOKEN.finditer(sentence))
+        words = [token[0] for token in tokens]
+        first = sum(token.end() <= start for token in tokens)
+        after = max(sum(token.start() < end for token in tokens), first)
+        before, inside, rest = map(self.lexicon.scan, (words[:first], words[first:after], words[after:]))
+        # Unless it names a finding, the span may be anything that can be removed or stopped.
+        named = [entry.kind for entry in inside[0] if entry.kind in kinds.NOUNS]
+        target = Entry(kinds.FINDING if named and kinds.DEVICE not in named else kinds.DEVICE, after - first)
+        scan = (
+            [*before[0], target, *rest[0]],
+            [*before[1], first, *(after + word for word in rest[1])],
+        )
+        scan = _with_line_ends(sentence, scan)
+        return Reading(self, words, scan), scan[0].index(target)
 
-    def _claim_finding(self, claims: list[Claim], slot: Slot, matches: list[Match], words: list[str]) -> None:
-        entry, start, end = matches[slot.at]
-        state, sign = slot.state, entry.sign
-        found = [(finding, -1) for finding in entry.findings]
-        if sign and sign.device and not any(match[0].kind == kinds.DEVICE for match in matches):
-            found = [(OTHER, -1)]
-        elif sign and (slot.hosts or slot.others):
-            senses = sign.senses
-            sensed = [(senses[name], at) for at in slot.hosts if (name := matches[at][0].name) in senses][:1]
-            listed = [(senses[name], at) for at in slot.others if (name := matches[at][0].name) in senses]
-            if entry.fixed:
-                found += [sense for sense in sensed if sense[0] not in (sign.otherwise, OTHER)] + listed
-            elif sensed or listed:
-                found = (sensed or found * bool(slot.hosts)) + listed
-                state = min(state, sign.certainty)
-        qualifiers = None
-        for finding, site in found:
-            if (
-                finding == OTHER
-                and not slot.alone
-                and entry.kind == kinds.ATTRIBUTE
-                and state == State.ABSENT
-            ):
-                continue
-            if finding == NORMAL:
-                claims.append((WHOLE if state > State.POSSIBLE else OTHER, State.PRESENT, slot, site))
-                continue
-            replaced = False
-            for refinement in self.senses.refinements.get(finding, ()):
-                if qualifiers is None:
-                    qualifiers = self.qualifiers(slot, matches)
-                    if any(
-                        word[-1] in "sS" and self.lexicon.stems.is_plural(word) for word in words[start:end]
-                    ):
-                        qualifiers |= self.senses.plural
-                if refinement.qualifiers <= qualifiers:
-                    claims.append((refinement.finding, state, slot, site))
-                    # "No acute fracture" does not deny fractures, but "no acute rib fracture" is all there is on ribs.
-                    replaced |= refinement.replaces or (
-                        refinement.of == finding and state == State.ABSENT and refinement.narrows
-                    )
-            if not replaced:
-                claims.append((finding, state, slot, site))
 
-    def _claim_general(self, claims: list[Claim], slot: Slot, matches: list[Match]) -> None:
-        """For "normal" and "abnormality", which deny or assert everything at their site."""
-        entry = matches[slot.at][0]
-        assert entry.sign
-        called_normal = entry.kind == kinds.NORMALITY
-        if (slot.state <= State.POSSIBLE) if called_normal else (slot.state > State.ABSENT):
-            if called_normal or entry.findings:
-                claims.append((OTHER, State.PRESENT if slot.state == State.ABSENT else slot.state, slot, -1))
-            return
-        sites = slot.hosts + slot.others
-        qualifiers = self.qualifiers(slot, matches)
-        partial = bool(qualifiers & self.senses.partial)
-        for at in sites:
-            site = matches[at][0].name
-            if site in entry.sign.senses:
-                claims.append((entry.sign.senses[site], State.ABSENT, slot, at))
-        heads = slot.hosts[:1] + slot.others
-        if sites:
-            whole = any(matches[at][0].name in self.senses.whole for at in heads)
-        else:
-            whole = len(matches) == 1 if called_normal else True
-        if sites or whole:
-            claims.append((WHOLE if whole and not partial else PART, State.PRESENT, slot, -1))
-
-    def _claim_device(
-        self,
-        claims: list[Claim],
-        slot: Slot,
-        device: Entry,
-        matches: list[Match],
-        words: list[str],
-        parsed: Parse,
-    ) -> None:
-        entry = matches[slot.at][0]
-        claims += [(finding, slot.state, slot, -1) for finding in entry.findings]
-        placement = self.senses.placements.get(device.findings[0] if device.findings else device.name)
-        if not placement or slot.state == State.ABSENT:
-            return
-        later = [
-            matches[other.at][0]
-            for other in parsed.slots
-            if other.at > slot.at and (other.places or other.distances)
-        ]
-        if entry.findings and later and not later[0].findings:
-            return  # this is the device's course, and its tip is still to come
-        for at in slot.places:
-            if matches[at][0].name in placement.wrong and parsed.states[at]:
-                claims.append((self.senses.misplaced, parsed.states[at], slot, at))
-        for at in slot.distances:
-            landmark = next(n for n in range(at, len(matches)) if matches[n][0].kind == kinds.SITE)
-            number, unit = words[matches[at][1] : matches[at][2]]
-            millimetres = float(number.replace(",", ".")) * (10 if unit[0] in "cC" else 1)
-            if (
-                matches[landmark][0].name == placement.landmark
-                and not placement.least <= millimetres <= placement.most
-            ):
-                claims.append((self.senses.misplaced, State.PRESENT, slot, landmark))
-
-    @staticmethod
-    def qualifiers(slot: Slot, matches: list[Match]) -> frozenset[str]:
-        return matches[slot.at][0].qualifiers.union(*[matches[at][0].qualifiers for at in slot.details])
+def _with_line_ends(sentence: str, scan: Scan) -> Scan:
+    """Mark each line break that falls between two statements; most merely wrap a sentence."""
+    entries, starts = scan
+    count = 0
+    for line in sentence.split("\n")[:-1]:
+        count += len(TOKEN.findall(line))
+        at = bisect_left(starts, count)
+        if (
+            0 < at < len(entries)
+            and starts[at - 1] + entries[at - 1].length <= count
+            and _BREAKS.match(entries[at - 1].kind + entries[at].kind)
+        ):
+            entries.insert(at, _LINE_END)
+            starts.insert(at, count)
+    return scan

@@ -1,7 +1,6 @@
 """The labeller as a spaCy pipeline component: `nlp.add_pipe("hilum")`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
@@ -35,7 +34,7 @@ class Component:
             )
             if span is not None:
                 span._.assertion, span._.cue = mention.state, mention.cue and mention.cue.text
-                span._.mention = asdict(mention)
+                span._.mention = mention.to_dict()
                 spans.append(span)
         doc.spans["hilum"] = spans
         doc._.findings = dict(report.labels)

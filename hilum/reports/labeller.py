@@ -1,8 +1,11 @@
 """From a report's text to its labels."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+import os
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -13,19 +16,18 @@ from hilum.core.errors import InputError, UsageError
 from hilum.core.files import StrPath
 from hilum.ontology import NORMAL, Ontology, load_ontology
 from hilum.ontology.labels import State
-from hilum.reports import kinds
 from hilum.reports.claims import DOUBT, PART, WHOLE, Reader, Reading
-from hilum.reports.language import CUE_FILES, load_language
-from hilum.reports.lexicon import Entry
+from hilum.reports.language import CUE_FILES, FOREIGN, load_language
 from hilum.reports.mentions import WORDS, Assertion, LabelledReport, Located, Mention, mentions
 from hilum.reports.scope import NO_CUE
+from hilum.reports.sections import unwrapped
 from hilum.reports.senses import OTHER, Senses
 from hilum.reports.wording import TOKEN
 
 LONGEST_REPORT = 20_000_000  #: characters
 
+_BUILDING = Lock()
 _CLEAR = "Clear"  #: a finding is denied whose absence means clear lungs
-_TARGET = Entry(kinds.FINDING)
 
 
 class Labeller:
@@ -70,12 +72,21 @@ class Labeller:
         cues = (path.read_text(encoding="utf-8") for path in CUE_FILES.values())
         return hashlib.sha256("\n".join((str(self.language), *nodes, *cues)).encode()).hexdigest()
 
-    def states(self, texts: Iterable[str]) -> NDArray[np.int8]:
-        """A `State` for each report and each of `findings`. A sentence that recurs in the call is read once."""
+    def states(self, texts: Iterable[str], refused: dict[int, str] | None = None) -> NDArray[np.int8]:
+        """A `State` for each report and each of `findings`. A sentence that recurs in the call is read once.
+
+        A report that `reader` refuses has no labels, and the cause is put in `refused` under its position.
+        """
         known: dict[Reader, dict[str, int]] = {}
-        reports = []
+        reports: list[int] = []
         for text in texts:
-            reader = self.reader(text)
+            try:
+                reader = self.reader(text)
+            except InputError as error:
+                if refused is not None:
+                    refused[len(reports)] = str(error)
+                reports.append(0)
+                continue
             seen, splitter, report = known.setdefault(reader, {}), reader.splitter, 0
             for start, end in splitter.asserting(text):
                 for sentence in splitter.sentences(text[start:end]):
@@ -95,7 +106,7 @@ class Labeller:
             reading = reader.read(sentence)
             report |= self._claimed(reading)
             if reading.claims or reading.doubtful:
-                located = Located(text, start, sentence, reading.matches)
+                located = Located(text, start, sentence, reading)
                 found += mentions(reader, reading, located)
                 unread += [located.sentence] * reading.doubtful
         (states,) = self._decided([report]).tolist()
@@ -113,49 +124,58 @@ class Labeller:
     def assertions(self, text: str, spans: Iterable[tuple[int, int]]) -> list[Assertion]:
         """As `assertion`, for many spans of one text."""
         reader = self.reader(text)
-        sentences = list(self.sentences(text))
+        asserting = reader.splitter.asserting(text)
+        flowing = unwrapped(text)
+        sections = [start for start, _ in asserting]
+        sentences = list(reader.splitter.located(text, 0, len(text)))
         starts = [start for start, _ in sentences]
         found = []
         for start, end in spans:
             if not 0 <= start < end <= len(text):
                 raise UsageError(f"the span {start}:{end} is not within the text's {len(text)} characters")
-            first = np.searchsorted(starts, start, "right") - 1
-            last = np.searchsorted(starts, end, "left") - 1
-            if last < 0 or start >= starts[last] + len(sentences[last][1]):
-                found.append(Assertion(None, None))
-            else:
-                low, high = starts[max(first, 0)], starts[last] + len(sentences[last][1])
-                found.append(_asserted(reader, text, low, high, start, end))
+            first, last = bisect_right(starts, start) - 1, bisect_left(starts, end) - 1
+            low = starts[first] if first >= 0 else start
+            high = max(starts[last] + len(sentences[last][1]), end) if last >= 0 else end
+            section, section_end = asserting[max(bisect_right(sections, start) - 1, 0)]
+            aside = not section <= start < section_end
+            low, high = (low, high) if aside else (max(low, section), min(high, max(section_end, end)))
+            reading, at = reader.read_span(flowing[low:high], start - low, end - low)
+            state, cue = reading.states[at], reading.cues[at]
+            words = None if cue in (NO_CUE, at) else Located(text, low, text[low:high], reading).span(cue)
+            found.append(Assertion(None if aside and state != State.ABSENT else WORDS.get(state), words))
         return found
 
     def sentences(self, text: str) -> Iterator[tuple[int, str]]:
         """The sentences that can assert something, each with the position of its first character."""
         splitter = self.reader(text).splitter
         for start, end in splitter.asserting(text):
-            for sentence in filter(None, splitter.sentences(text[start:end])):
-                start = text.index(sentence, start)
-                yield start, sentence
-                start += len(sentence)
+            yield from splitter.located(text, start, end)
 
     def reader(self, text: str) -> Reader:
-        """The reader of the text's language."""
+        """The reader of the text's language. A text that is too long, or in another language, is refused."""
         if len(text) > LONGEST_REPORT:
             raise InputError(f"over the limit of {LONGEST_REPORT:,} characters for a report")
         if self.language:
             return self._reader(self.language)
-        opening = text[:200].lower().split()
-        *_, (second, _), (most, code) = sorted(
-            [(len(l.frequent.intersection(opening)), l.code) for l in self._languages]
-        )
-        if most - second >= 3:
+        opening = text[:120].lower().split()
+        votes = [
+            (len(language.frequent.intersection(opening)), language.code) for language in self._languages
+        ]
+        *_, (second, _), (most, code) = sorted(votes)
+        if most > 1 + 2 * second and FOREIGN.isdisjoint(opening):
             return self._reader(code)
-        words = TOKEN.findall(text[:5000])
-        readers = [self._reader(language.code) for language in self._languages]
-        return max(readers, key=lambda reader: reader.lexicon.stems.count_known(words))
+        words = TOKEN.findall(text[:5000].lower())
+        known = {code: self._reader(code).lexicon.stems.count_known(words) for code in CUE_FILES}
+        code = max(known, key=known.__getitem__)
+        if 4 * sum(word in FOREIGN for word in words) > known[code]:
+            raise InputError("it seems to be in neither English nor Spanish; if it is, give the language")
+        return self._reader(code)
 
     def _reader(self, code: str) -> Reader:
         if code not in self._readers:
-            self._readers[code] = Reader(self.ontology, self._senses, load_language(code))
+            with _BUILDING:
+                if code not in self._readers:
+                    self._readers[code] = Reader(self.ontology, self._senses, load_language(code))
         return self._readers[code]
 
     def _implied(self, name: str, state: State) -> int:
@@ -186,30 +206,6 @@ class Labeller:
         return states[:, : len(self.findings)]
 
 
-def _asserted(reader: Reader, text: str, low: int, high: int, start: int, end: int) -> Assertion:
-    """Read the sentence from `low` to `high` with the span as one finding, whatever its words."""
-    tokens = list(TOKEN.finditer(text, low, high))
-    words = [token[0] for token in tokens]
-    first = sum(token.end() <= start for token in tokens)
-    after = max(sum(token.start() < end for token in tokens), first)
-    before = reader.lexicon.scan(words[:first])
-    inside = [entry.kind for entry, _, _ in reader.lexicon.scan(words[first:after])]
-    rest = [(entry, after + one, after + other) for entry, one, other in reader.lexicon.scan(words[after:])]
-    target = (
-        Entry(kinds.DEVICE) if kinds.DEVICE in inside or kinds.FINDING not in inside else _TARGET,
-        first,
-        after,
-    )
-    matches = reader.with_line_ends(text[low:high], [*before, target, *rest])
-    parsed, at = reader.parse(matches), matches.index(target)
-    cue = (
-        None
-        if parsed.cues[at] in (NO_CUE, at)
-        else Located(text, low, text[low:high], matches).span(parsed.cues[at])
-    )
-    return Assertion(WORDS.get(parsed.states[at]), cue)
-
-
 @cache
 def _bundled(language: str | None) -> Labeller:
     return Labeller(language=language)
@@ -218,3 +214,14 @@ def _bundled(language: str | None) -> Labeller:
 def load_labeller(*vocabulary: StrPath, language: str | None = None) -> Labeller:
     """The bundled labeller, with the findings and terms of any vocabulary files added."""
     return Labeller(load_ontology(*vocabulary), language) if vocabulary else _bundled(language)
+
+
+#: Vocabulary files, or a labeller that already has them.
+Vocabulary = StrPath | Sequence[StrPath] | Labeller | None
+
+
+def labeller_for(vocabulary: Vocabulary, language: str | None) -> Labeller:
+    if isinstance(vocabulary, Labeller):
+        return vocabulary.speaking(language) if language else vocabulary
+    files = [vocabulary] if isinstance(vocabulary, str | os.PathLike) else vocabulary or ()
+    return load_labeller(*files, language=language)

@@ -1,4 +1,4 @@
-"""A language's cue file, and telling which language a report is in."""
+"""A language's cue file."""
 
 import re
 import tomllib
@@ -12,6 +12,13 @@ from hilum.reports.kinds import LISTS
 from hilum.reports.wording import phrases
 
 CUE_FILES = {path.stem: path for path in sorted((Path(__file__).parent / "cues").glob("*.toml"))}
+#: Frequent words of reports in French, German, Portuguese, Italian and Dutch. Many findings are spelled the
+#: same there, and "pas de pneumothorax" must not be read as a pneumothorax.
+FOREIGN = frozenset(
+    """pas sans avec des du est aucun aucune droite gauche pulmonaire épanchement kein keine keinen und die mit ohne
+    ist nicht rechts links sem não com uma direito direita esquerdo esquerda ausência pulmões senza della il di
+    nessun destra sinistra polmonare geen het een zonder""".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True, eq=False)

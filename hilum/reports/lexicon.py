@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
 
 from hilum.ontology import Ontology
 from hilum.reports import kinds
@@ -20,19 +20,20 @@ class Entry:
     """All that a phrase means: "bibasal" is a site and a side."""
 
     kind: str
+    length: int = 1  #: in words
     findings: tuple[str, ...] = ()  #: what it means where no site gives it another sense
     sign: Sign | None = None
-    fixed: bool = (
-        False  #: a term that only contains its sign, as "rib fracture" does: sites add to its findings
-    )
     name: str = ""  #: of its site or sign
     qualifiers: frozenset[str] = frozenset()
 
 
-#: An entry, and the positions of its first word and of the word after its last.
-Match = tuple[Entry, int, int]
+#: A sentence's entries, and the position of the first word of each.
+Scan = tuple[list[Entry], list[int]]
 
 UNKNOWN = Entry(kinds.UNKNOWN)
+#: The entry of the words so far, and the node after each word that can come next.
+Node = tuple[Entry, dict[str, "Node"]]
+_NOTHING: Node = (UNKNOWN, {})
 
 
 class Stems(dict[str, str]):
@@ -58,8 +59,7 @@ class Stems(dict[str, str]):
         return sum(self._ending.sub("", fold(word)) in self.known for word in words)
 
     def is_plural(self, word: str) -> bool:
-        """Of a word that ends in s."""
-        return not self[word].endswith(fold(word[-3:]))
+        return word[-1] in "sS" and not self[word].endswith(fold(word[-3:]))
 
     def of(self, phrase: str) -> tuple[str, ...]:
         return tuple(map(self.__getitem__, TOKEN.findall(phrase)))
@@ -75,9 +75,16 @@ def _less_a_letter(stem: str) -> Iterator[str]:
 
 
 def _one_slip(one: str, other: str) -> bool:
-    """Of two words that agree but for a letter each: whether it was added, dropped, changed or swapped."""
-    wrong = [at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b]
-    return len(one) != len(other) or wrong[-1] - wrong[0] <= 1
+    """Of two words that agree but for a letter each: whether it was added, dropped, swapped or a wrong vowel.
+
+    A wrong consonant or ending too often makes another word: injection and infection, occluded and occluder.
+    """
+    if len(one) != len(other):
+        return one[-1] == other[-1]
+    first, *rest = (at for at in range(len(one)) if one[at] != other[at])
+    if rest:
+        return rest == [first + 1] and one[first] == other[first + 1] and one[first + 1] == other[first]
+    return {one[first], other[first]} <= set("aeiouy")
 
 
 class Lexicon:
@@ -87,51 +94,60 @@ class Lexicon:
         for phrase, name in (*_terms(ontology, language.code), *senses.wordings(language.code)):
             if words := self.stems.of(phrase):
                 names[words].append(name)
-        cues = {self.stems.of(phrase): kind for phrase, kind in (language.cues | kinds.PUNCTUATION).items()}
+        cues = {self.stems.of(phrase): kind for phrase, kind in language.cues.items()}
         cues |= {(mark,): kind for mark, kind in kinds.PUNCTUATION.items()}
-        signs = {
-            words[0]: senses.signs[n]
-            for words in names
-            if len(words) == 1
-            for n in names[words]
-            if n in senses.signs
+        bare = cache(Entry)
+        self.entries = {words: bare(kind, len(words)) for words, kind in cues.items() if words}
+        self.entries |= {
+            words: _entry(meant, len(words), cues.get(words, kinds.PLAIN), ontology, senses)
+            for words, meant in names.items()
         }
-        bare = {kind: Entry(kind) for kind in set(cues.values())}
-
-        self.entries = {words: bare[kind] for words, kind in cues.items() if words}
-        for words, meant in names.items():
-            inner = [signs[word] for word in words if word in signs and not signs[word].general]
-            self.entries[words] = _entry(meant, inner, cues.get(words, kinds.PLAIN), ontology, senses)
-        # A node maps each next word to a node, and "" to the entry that ends there.
-        self._trie: dict[str, Any] = {}
+        for words in [words for words in names if len(words) in (2, 3) and self._composed(words, senses)]:
+            del self.entries[words]
+        self._trie: dict[str, Node] = {}
         for words, entry in self.entries.items():
-            node = self._trie
-            for word in words:
-                node = node.get(word) or node.setdefault(word, {})
-            node[""] = entry
+            longer = self._trie
+            for word in words[:-1]:
+                longer = (longer.get(word) or longer.setdefault(word, (UNKNOWN, {})))[1]
+            longer[words[-1]] = (entry, longer[words[-1]][1] if words[-1] in longer else {})
         self.stems.known.update(word for words in self.entries for word in words)
         # Only ever toward an abnormality, so that a mended word cannot make a report normal.
         abnormal = (words for words, entry in self.entries.items() if entry.findings and len(words) == 1)
         self.stems.mend_to(words[0] for words in abnormal)
 
-    def scan(self, words: Sequence[str]) -> list[Match]:
+    def _composed(self, words: tuple[str, ...], senses: Senses) -> bool:
+        """Whether a term is just a sign with its site or qualifier. As separate words, these can be shared:
+        "pleural or pericardial effusion", "calcified tortuous aorta"."""
+        parts = [self.entries.get((word,), UNKNOWN) for word in words]
+        if len(parts) == 3 and parts.pop(1).kind not in "oO":
+            return False
+        for one, other in (parts, parts[::-1]):
+            if one.sign and not one.sign.device:
+                refinements = (r for finding in one.findings for r in senses.refinements.get(finding, ()))
+                meant = [r.finding for r in refinements if r.qualifiers <= other.qualifiers]
+                if set(self.entries[words].findings or [""]) <= {one.sign.senses.get(other.name), *meant}:
+                    return True
+        return False
+
+    def scan(self, words: Sequence[str]) -> Scan:
         """The longest phrase at each place, left to right, without the plain ones."""
-        stems: list[str | None] = [*map(self.stems.__getitem__, words), None]
-        matches = []
+        stems = [*map(self.stems.__getitem__, words), "."]  # the stop is in no phrase
         first = self._trie.get
+        entries, starts = [], []
         start, count = 0, len(words)
         while start < count:
-            entry, end = UNKNOWN, start + 1
-            node, ahead = first(stems[start]), end  # type: ignore[arg-type]
-            while node:
-                if "" in node:
-                    entry, end = node[""], ahead
-                node = node.get(stems[ahead])
+            entry, longer = first(stems[start], _NOTHING)
+            ahead = start + 1
+            while stems[ahead] in longer:
+                found, longer = longer[stems[ahead]]
                 ahead += 1
+                if found is not UNKNOWN:
+                    entry = found
             if entry.kind:
-                matches.append((entry, start, end))
-            start = end
-        return matches
+                entries.append(entry)
+                starts.append(start)
+            start += entry.length
+        return entries, starts
 
 
 def _terms(ontology: Ontology, language: str) -> Iterator[tuple[str, str]]:
@@ -141,8 +157,8 @@ def _terms(ontology: Ontology, language: str) -> Iterator[tuple[str, str]]:
         yield from ((term, finding.id) for term in (*name, *ontology.terms(finding.id, language)))
 
 
-def _entry(names: list[str], inner: list[Sign], cue: str, ontology: Ontology, senses: Senses) -> Entry:
-    """A phrase's entry, from the resources that it names, the signs among its words, and its kind as a cue."""
+def _entry(names: list[str], length: int, cue: str, ontology: Ontology, senses: Senses) -> Entry:
+    """A phrase's entry, from the resources that it is a wording of and its kind as a cue."""
     qualifiers = senses.qualifiers.intersection(names)
     findings = tuple(dict.fromkeys(name for name in names if name in ontology))
     name = next((name for name in names if name in senses.signs), "")
@@ -152,7 +168,7 @@ def _entry(names: list[str], inner: list[Sign], cue: str, ontology: Ontology, se
     if not findings and not sign:
         site = next((name for name in names if name in senses.sites), "")
         kind = kinds.AFFIRMING if qualifiers & senses.affirming else cue or kinds.QUALIFIER
-        return Entry(kinds.SITE if site else kind, name=site, qualifiers=qualifiers)
+        return Entry(kinds.SITE if site else kind, length, name=site, qualifiers=qualifiers)
 
     if sign and sign.kind != kinds.FINDING:
         kind = sign.kind
@@ -162,17 +178,4 @@ def _entry(names: list[str], inner: list[Sign], cue: str, ontology: Ontology, se
         kind = kinds.DEVICE
     else:
         kind = kinds.FINDING if senses.routinely_denied.union([OTHER]).issuperset(findings) else kinds.REMARK
-    if sign or kind == kinds.DEVICE:
-        return Entry(kind, findings, sign, name=name, qualifiers=qualifiers)
-    related = (
-        s
-        for s in inner
-        if not set(findings).isdisjoint([s.otherwise, *s.senses.values(), *_below(s, ontology)])
-    )
-    return Entry(
-        kind, findings, None if OTHER in findings else next(related, None), True, qualifiers=qualifiers
-    )
-
-
-def _below(sign: Sign, ontology: Ontology) -> frozenset[str]:
-    return ontology.descendants(sign.otherwise) if sign.otherwise in ontology else frozenset()
+    return Entry(kind, length, findings, sign, name, qualifiers)

@@ -2,23 +2,23 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hilum.ontology import NORMAL
 from hilum.ontology.labels import State
 from hilum.reports import kinds
 from hilum.reports.claims import PART, WHOLE, Reader, Reading
-from hilum.reports.lexicon import Match
 from hilum.reports.scope import NO_CUE
 from hilum.reports.senses import OTHER
 from hilum.reports.wording import TOKEN
 
 _DIMENSIONS = re.compile(r"(?:\d+(?:[.,]\d+)?\s*[x×-]\s*)+$")
-WORDS = {state: state.name.lower() for state in State if state}
+_CONCEPTS = re.compile(f"[{kinds.CONCEPTS}].*[{kinds.CONCEPTS}]")
+WORDS = {state.value: state.name.lower() for state in State if state}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Span:
     """`text` is the report's characters from `start` up to `end`."""
 
@@ -27,7 +27,7 @@ class Span:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Mention:
     finding: str | None  #: None for something abnormal that is no finding of the ontology
     state: str  #: present, probable, possible or absent
@@ -39,13 +39,19 @@ class Mention:
     size: str | None = None  #: as written
     severity: str | None = None
 
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            name: dict(vars(value)) if isinstance(value, Span) else value
+            for name, value in vars(self).items()
+        }
+
 
 class Assertion(NamedTuple):
     state: str | None  #: None where nothing is asserted: in a history, a recommendation or a condition
     cue: Span | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LabelledReport:
     language: str
     labels: Mapping[str, str]  #: the state of each finding that has one
@@ -55,22 +61,29 @@ class LabelledReport:
     ]  #: sentences that were not wholly understood, which keep the report from being normal
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """As `dataclasses.asdict`, which takes longer than labelling."""
+        return {
+            "language": self.language,
+            "labels": dict(self.labels),
+            "mentions": [mention.to_dict() for mention in self.mentions],
+            "unread": [dict(vars(span)) for span in self.unread],
+        }
 
 
 class Located:
     """A sentence's reading, with the characters of each phrase."""
 
-    def __init__(self, text: str, start: int, sentence: str, matches: list[Match]) -> None:
-        self._text, self._matches = text, matches
+    def __init__(self, text: str, start: int, sentence: str, reading: Reading) -> None:
+        self._text, self._starts, self._entries = text, reading.starts, reading.entries
         self._tokens = [token.span() for token in TOKEN.finditer(text, start, start + len(sentence))]
         first = start + len(sentence) - len(sentence.lstrip())
-        self.sentence = Span(first, first + len(sentence.strip()), sentence.strip())
+        last = first + len(sentence.strip())
+        self.sentence = Span(first, last, text[first:last])
 
     def span(self, *phrases: int) -> Span:
         """From the first of the phrases to the last."""
-        start = self._tokens[self._matches[min(phrases)][1]][0]
-        end = self._tokens[self._matches[max(phrases)][2] - 1][1]
+        start = self._tokens[self._starts[min(phrases)]][0]
+        end = self._tokens[self._starts[max(phrases)] + self._entries[max(phrases)].length - 1][1]
         return Span(start, end, self._text[start:end])
 
     def size(self, phrase: int) -> str:
@@ -81,29 +94,31 @@ class Located:
 
 
 def mentions(reader: Reader, reading: Reading, located: Located) -> Iterator[Mention]:
-    matches, aspects = reading.matches, reader.senses.aspects
+    shape, aspects = reading.shape, reader.senses.aspects
     seen = set()
     for finding, state, slot, site in reading.claims:
-        kind = matches[slot.at][0].kind
-        describes = finding == OTHER and kind == kinds.ATTRIBUTE and not slot.alone
-        if finding == PART or describes or (finding, slot.at, site) in seen:
+        at = slot[0]
+        details = reading.details(slot)
+        # "increased" in "increased opacity"
+        describes = finding == OTHER and shape[at] == kinds.ATTRIBUTE and _CONCEPTS.search(shape, *slot[3:])
+        if finding == PART or describes or (finding, at, site) in seen:
             continue
-        seen.add((finding, slot.at, site))
+        seen.add((finding, at, site))
         said: dict[str, str] = {}
-        for qualifier in sorted(reader.qualifiers(slot, matches) & aspects.keys()):
+        for qualifier in sorted(reading.qualifiers(slot) & aspects.keys()):
             aspect, value = aspects[qualifier], qualifier.partition("-")[2]
             said[aspect] = "bilateral" if aspect == "side" and aspect in said else said.get(aspect, value)
-        sites = [at for at in slot.details if matches[at][0].kind == kinds.SITE]
-        sizes = [at for at in slot.details if matches[at][0].kind == "z" and at not in slot.distances]
-        cue = slot.at if kind == kinds.NORMALITY else slot.cue
+        sites = [n for n in details if shape[n] == kinds.SITE]
+        sizes = [n for n in details if shape[n] == "z" and shape[at] != kinds.DEVICE]
+        cue = at if shape[at] == kinds.NORMALITY else reading.cues[at]
         yield Mention(
             finding={OTHER: None, WHOLE: NORMAL}.get(finding, finding),
             state=WORDS[state],
-            span=located.span(slot.at) if site < 0 else located.span(slot.at, site),
+            span=located.span(at) if site < 0 else located.span(at, site),
             sentence=located.sentence,
             cue=None if cue == NO_CUE else located.span(cue),
             side=said.get("side"),
-            location=", ".join(located.span(at).text for at in sites) or None,
+            location=", ".join(located.span(n).text for n in sites) or None,
             size=located.size(sizes[0]) if sizes else None,
             severity=said.get("severity"),
         )

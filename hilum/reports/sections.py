@@ -1,7 +1,7 @@
 """The sentences of a report that can assert something: not its history, comparison or recommendations."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from hilum.reports.kinds import CUES, JOINTS
 from hilum.reports.language import Language
@@ -13,29 +13,46 @@ LONGEST_SENTENCE = 1000
 #: Joins the parts of a report that came in separate fields, so that no section runs from one into the next.
 FIELD_END = "\x1e"
 
-#: A colon, or a line so short that it may be a heading without one. Searched with a line break put first.
-_HEADING_MARK = re.compile(r":|\n(?=[ \t*#_]*+([A-ZÁÉÍÓÚ][^\n.:,*_]{2,40}+)[*_.]{0,3}[ \t\r]*\n)")
+_CAPITALS = "A-ZÁÉÍÓÚ"
+#: A colon, a dash, or a line so short that it may be a heading without one. Searched with a line break put first.
+_HEADING_MARK = re.compile(
+    rf":|-(?<= -)(?= )|\n(?=[ \t*#_]*+([{_CAPITALS}][^\n.:,*_]{{2,40}}+)[*_.]{{0,3}}[ \t\r]*\n)"
+)
 #: Matched backwards from a colon: the words since the last stop or wide space.
-_NAME_REVERSED = re.compile(r"[ \t*_]*((?:[^\W\d_]|[/&-]|[ \t](?![ \t]))+)")
-_CAPITAL = re.compile(r"(?<=\s)[A-ZÁÉÍÓÚ]")
+_NAME_REVERSED = re.compile(r"[ \t*_]*(?:\)[sS]\()?((?:[^\W\d_]|[/&-]|[ \t](?![ \t]))+)")
+_CAPITAL = re.compile(rf"(?<=\s)[{_CAPITALS}]")
+#: A break after a long line, where the sentence plainly goes on. Others are left to the grammar.
+_WRAP = re.compile(
+    r"\n(?:(?<=[^\n]{40}\n)(?=[ \t]*[a-záéíóú])|(?<=[^\na-z]{50}\n)(?=[ \t]*[A-Z]{2}))(?![^\n.,:]{1,30}:)"
+)
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 _LINE_END = re.compile(r"(?<=[.?])[ \t\r]*\n|\n(?=[ \t]*[A-Z][a-z])")
 
 
 class Splitter:
-    def __init__(self, language: Language) -> None:
+    """`impairs` tells which descriptions of technique are to be read, unlike the rest."""
+
+    def __init__(self, language: Language, impairs: Callable[[str], bool]) -> None:
+        self._impairs = impairs
         self._headings = {fold(heading): kind for heading, kind in language.headings.items()}
         words = {phrase: kind for phrase, kind in language.cues.items() if phrase.isalpha() and kind}
         abbreviated = _not_after([*language.abbreviations, *"lr"], r"\.")
-        continued = _not_after([w for w, kind in words.items() if kind in JOINTS + "NTWtoOivgp"], r"\n")
+        joining = [word for word, kind in words.items() if kind in JOINTS + "NTWtoOivgp"]
+        wrapped = "".join(_not_after(joining, end) for end in (r"\n", r"[ \r]\n", r"[ ][ \r]\n"))
         answers = "|".join(word for word, kind in words.items() if kind in CUES + "v")
         self._end = re.compile(
             rf"""[.?!\n)•](?:
-                (?<=\.) (?!(?<=\d\.)\d|(?<=\s\.)\d|(?<=\b[a-z]\.)[a-z]\.) {abbreviated}
-              | (?<=\w\?) (?=\s+[A-ZÁÉÍÓÚ¿]) (?!\s+(?i:{answers})\b\s*(?:[.,;\n]|$))
-              | (?<=[!•])
-              | (?<=\s\d\))
-              | (?<=\n) (?: (?=[ \t]*(?:\n|[-*]\s)) (?<!:\n) | (?=[ \t]*[A-ZÁÉÍÓÚ][a-záéíóú]) (?<![,:]\n) {continued})
+                # A stop, but not in 0.5, e.g., an abbreviation or a row of dots.
+                (?<=\.) (?!(?<=[\d\s]\.)\d | (?<=\b[a-z]\.)[a-z]\.) {abbreviated}
+                        (?!\.\. | (?<=\.\.)\. | (?<=\.\.\.)(?!\s+[A-Z][a-z]+\s))
+                # A question, unless it is a hedge ("? effusion") or has an answer ("Effusion? No.").
+              | (?<=\w\?) (?=\s+[{_CAPITALS}¿]) (?!\s+(?i:{answers})\b\s*(?:[.,;\n]|$))
+              | (?<=[!•]) | (?<=\s\d\))
+              | (?<=\n) (?:
+                    (?<=\tNo\n) | (?<=[ ][ ]No\n) | (?=[ \t]*[{_CAPITALS}][^\n.,:]{{1,30}}:)  # lines of a form
+                  | (?=[ \t\r]*(?:\n|[-*]\s)) (?<!:\n) (?<!:[ \r]\n)  # a blank line or a bullet
+                  | (?=[ \t]*[{_CAPITALS}][a-záéíóú]) (?<![,:]\n) (?<![,:][ \r]\n) {wrapped}
+                )
             ) \s*""",
             re.VERBOSE,
         )
@@ -44,11 +61,19 @@ class Splitter:
         self._piece = re.compile(rf"(?si){piece}(?:$|(?=\s(?:{deniers})\s))|{piece}\s|{piece}")
 
     def sentences(self, text: str) -> list[str]:
-        """The sentences in order, each a slice of `text` that lacks its final stop."""
-        found = self._end.split(text)
+        """The sentences in order, without their stops, and with a space where a line merely wraps."""
+        found = self._end.split(unwrapped(text))
         if len(text) > LONGEST_SENTENCE:
             return [piece for sentence in found for piece in self._piece.findall(sentence)]
         return found
+
+    def located(self, text: str, start: int, end: int) -> Iterator[tuple[int, str]]:
+        """The sentences of a span, each with the position of its first character."""
+        section, at = unwrapped(text[start:end]), 0
+        for sentence in filter(None, self.sentences(text[start:end])):
+            at = section.index(sentence, at)
+            yield start + at, sentence
+            at += len(sentence)
 
     def asserting(self, text: str) -> list[tuple[int, int]]:
         """The spans that are left when headings, and sections that assert nothing, are taken out."""
@@ -67,10 +92,12 @@ class Splitter:
         for (kind, start, body), (next_kind, end) in zip(headings, following, strict=True):
             if kind == "anatomy":
                 spans.append((start, end))
-            elif kind in ("findings", "conclusion"):
+            elif kind in ("findings", "conclusion") or (
+                kind == "technique" and self._impairs(text[body:end])
+            ):
                 spans.append((body, end))
             elif kind != "closing" and end > last_findings:
-                spans.append((self._aside_end(text, body, end, kind == "history" and bool(next_kind)), end))
+                spans.append((self._aside_end(text, body, end, kind == "history", bool(next_kind)), end))
         return spans
 
     def _find_headings(self, text: str) -> Iterator[tuple[str, int, int]]:
@@ -90,17 +117,24 @@ class Splitter:
                 # "INDICATION: cough FINDINGS: ..." has no stop before its second heading.
                 for word in _CAPITAL.finditer(name):
                     kind = self._headings.get(fold(name[word.start() :]))
-                    if kind and (kind != "preamble" or not name[: word.start()].isupper()):
+                    if kind and (kind not in ("preamble", "technique") or not name[: word.start()].isupper()):
                         yield kind, end - len(name) + word.start(), colon + 1
                         break
 
-    def _aside_end(self, text: str, start: int, end: int, fills: bool) -> int:
+    def _aside_end(self, text: str, start: int, end: int, history: bool, followed: bool) -> int:
         """Where a history or comparison stops when no heading announces the findings, which may follow it."""
         start = end - len(text[start:end].lstrip())
         stop = _BLANK_LINE.search(text, start, end) or _LINE_END.search(text, start, end)
-        if not stop and not fills:
-            stop = self._end.search(text, start, end)
+        end = stop.end() if stop else end
+        if history and (stop or followed):
+            return end
+        stop = self._end.search(text, start, end)
         return stop.end() if stop else end
+
+
+def unwrapped(text: str) -> str:
+    """The text, of the same length, with a space for each line break that merely wraps a sentence."""
+    return _WRAP.sub(" ", text) if "\n" in text else text
 
 
 def _not_after(words: list[str], mark: str) -> str:

@@ -26,8 +26,9 @@ class Sign:
     kind: str
     senses: Mapping[str, str] = field(default_factory=dict)  #: site -> finding, for the parts of sites too
     otherwise: str | None = None
-    certainty: State = State.PRESENT  #: the most that a sense can say
+    certainty: int = State.PRESENT.value  #: the greatest `State` that a sense can say
     general: bool = False  #: to deny it is to call its site normal
+    far: bool = False  #: it is part of whatever it lies over or through
     device: bool = False  #: it describes a tube or line
 
 
@@ -80,7 +81,8 @@ class Senses:
         self.affirming, self.plural, self.partial, self.whole, self.routinely_denied = (
             self._flagged(flag) for flag in ("affirming", "plural", "partial", "whole", "routinelyDenied")
         )
-        self.general = self._flagged("general") & self.sites
+        self.general = self._flagged("general") - self.signs.keys()
+        self.technical = self._flagged("technical")
         self.refinements = {finding: found for finding in ontology if (found := self._refinements(finding))}
         self.placements = {name: self._placement(name) for name in self._having("misplacedAt")}
         self.devices = self._flagged("device") - self.signs.keys()
@@ -124,8 +126,11 @@ class Senses:
                 part: finding for site, finding in meant if finding for part in self._parts.get(site, ())
             },
             otherwise=self._finding(name, "otherwise"),
-            certainty=min((s for s in State if s.name.lower() in said["certainty"]), default=State.PRESENT),
+            certainty=min(
+                (s for s in State if s.name.lower() in said["certainty"]), default=State.PRESENT
+            ).value,
             general="true" in said["general"] or kind == kinds.NORMALITY,
+            far="true" in said["far"],
             device="true" in said["device"],
         )
 

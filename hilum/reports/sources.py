@@ -155,6 +155,7 @@ class Reports:
                 )
             parts = pl.DataFrame([table.text(column) for column in columns])
             frame = parts.select(text=pl.concat_str(pl.all(), separator=FIELD_END, ignore_nulls=True))
+            frame = frame.with_columns(pl.col("text").str.replace_all(r"\r([^\n])", "\n$1"))
             frame = frame.with_columns(table.text(c).alias(name) for name, c in study_names(table).items())
             numbers = prefix + pl.int_range(done + 1, done + 1 + pl.len()).cast(pl.String)
             yield self._completed(frame).with_columns(pl.col("id").fill_null(numbers))
@@ -175,13 +176,7 @@ class Reports:
                 size += len(row.text or "")
 
     def _completed(self, frame: pl.DataFrame) -> pl.DataFrame:
-        frame = frame.match_to_schema(self._schema, missing_columns="insert")
-        too_long = pl.col("text").str.len_chars() > LONGEST_REPORT
-        refusal = pl.lit(f"a report is over the limit of {LONGEST_REPORT:,} characters")
-        return frame.with_columns(
-            text=pl.when(too_long).then(None).otherwise("text"),
-            error=pl.when(too_long).then(refusal).otherwise("error"),
-        )
+        return frame.match_to_schema(self._schema, missing_columns="insert")
 
 
 def _find(paths: Sequence[StrPath], output: StrPath | None) -> list[Found]:

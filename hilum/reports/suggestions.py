@@ -4,7 +4,6 @@ import difflib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -14,10 +13,9 @@ from hilum.ontology.labels import State
 from hilum.reports import kinds
 from hilum.reports.claims import Reader, Reading
 from hilum.reports.labeller import Labeller
-from hilum.reports.wording import TOKEN
 
 LONGEST_PHRASE = 4  #: words
-ALIKE = 0.75  #: of spelling, from 0 to 1
+ALIKE = 0.8  #: of spelling, from 0 to 1
 LEAST_LIFT = 2
 SCHEMA = pl.Schema(
     {
@@ -43,12 +41,14 @@ class Tally:
     def add(self, texts: list[str]) -> None:
         findings = np.array(self.labeller.findings)
         known: dict[tuple[Reader, str], list[str]] = {}
-        for text, positive in zip(texts, self.labeller.states(texts) >= State.PROBABLE, strict=True):
+        refused: dict[int, str] = {}
+        for row, positive in enumerate(self.labeller.states(texts, refused) >= State.PROBABLE):
+            text = "" if row in refused else texts[row]
             reader, found = self.labeller.reader(text), findings[positive].tolist()
             phrases = set()
             for _, sentence in self.labeller.sentences(text):
                 if (reader, sentence) not in known:
-                    known[reader, sentence] = list(_uncovered(sentence, reader.read(sentence)))
+                    known[reader, sentence] = list(_uncovered(reader.read(sentence)))
                 phrases.update(known[reader, sentence])
             for phrase in phrases:
                 self.uses[phrase, reader.language.code] += 1
@@ -92,23 +92,19 @@ class Tally:
         return finding, f"positive in {together[finding]} of its {uses} reports"
 
 
-def _uncovered(sentence: str, reading: Reading) -> Iterator[str]:
+def _uncovered(reading: Reading) -> Iterator[str]:
     """Each run of unknown words, with the anatomy that it touches: "scimitar vein"."""
-    words = TOKEN.findall(sentence)
-    matches = reading.matches
-    for unknown, run in groupby(range(len(matches)), lambda at: matches[at][0].kind == kinds.UNKNOWN):
-        places = [at for at in run if unknown and reading.parse.states[at]]
-        # Words that follow one another keep one difference between their place in the sentence and in the run.
-        for _, touching in groupby(places, lambda at: matches[at][1] - at):
-            first, *rest = touching
-            last = rest[-1] if rest else first
-            start, end = matches[first][1], matches[last][2]
-            if (
-                last + 1 < len(matches)
-                and matches[last + 1][0].kind == kinds.SITE
-                and matches[last + 1][1] == end
-            ):
-                end = matches[last + 1][2]
-            phrase = " ".join(words[start:end]).lower()
-            if end - start <= LONGEST_PHRASE and len(phrase) > 2:
-                yield phrase
+    starts = reading.starts
+    ends = [start + entry.length for start, entry in zip(starts, reading.entries, strict=True)]
+    shape = reading.shape
+    at = 0
+    while (at := shape.find(kinds.UNKNOWN, at)) >= 0:
+        first = at
+        while (
+            shape[at] == kinds.UNKNOWN and shape[at + 1 : at + 2] in ("u", "S") and starts[at + 1] == ends[at]
+        ):
+            at += 1
+        phrase = " ".join(reading.words[starts[first] : ends[at]]).lower()
+        if reading.states[first] and ends[at] - starts[first] <= LONGEST_PHRASE and len(phrase) > 2:
+            yield phrase
+        at += 1

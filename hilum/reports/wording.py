@@ -5,9 +5,11 @@ import unicodedata
 from itertools import product
 
 NUMBER = "0"  #: what every number is matched as
-#: Letters with their combining accents, a number, or punctuation that means something. Other hyphens are spaces.
+#: A word with its combining accents, a number, or punctuation that means something. A hyphen between words
+#: counts as a space. Latin letters are tried first only because that is faster.
 TOKEN = re.compile(
-    r"[^\W\d_]+(?:[\u0300-\u036f]+[^\W\d_]*)*|\d+(?:[.,]\d+)?|[,:;()/?¿+&<>±=]|(?<= )[-–—](?= )"
+    r"[a-zA-ZÀ-ÖØ-öø-ɏ\u0300-\u036f\ufb00-\ufb06]+|\([-+]\)|[,:;()/?¿+&<>±=…]|\.\.\."
+    r"|[0-9]+(?:[.,][0-9]+)?|[-–—](?<= .)(?= )|[^\x00-\x7f\W]+"
 )
 
 _GROUP = re.compile(r"\(([^()]*)\)(\??)")

@@ -1,0 +1,115 @@
+"""The labeller's speed beside negspacy and medspaCy, and its time and memory on whole archives.
+
+Usage: labelling_speed.py DATA [--peers PYTHON] [--million]
+
+DATA holds openi/reports-dev.tgz. PYTHON is that of a venv with `pip install medspacy negspacy "numpy<2"`.
+"""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import polars as pl
+
+import hilum
+from hilum.core.output import write_table
+from hilum.reports.sections import FIELD_END
+from hilum.reports.sources import Reports
+
+RUNS = 3
+
+
+def real_reports(data):
+    texts = pl.concat(Reports(data / "openi/reports-dev.tgz"))["text"].str.replace_all(FIELD_END, " ")
+    return [text for text in texts.unique(maintain_order=True) if text]
+
+
+def archive(texts, count):
+    """Batches of distinct reports of real length, each drawn sentence by sentence from the real ones."""
+    draw = random.Random(0)
+    split = [[sentence for sentence in text.split(". ") if sentence] for text in texts]
+    sentences = [sentence for report in split for sentence in report]
+    for first in range(0, count, 20_000):
+        numbers = range(first, min(first + 20_000, count))
+        made = [
+            ". ".join([f"Image {n}", *draw.choices(sentences, k=len(draw.choice(split)))]) for n in numbers
+        ]
+        yield pl.DataFrame({"id": numbers, "text": made})
+
+
+def side_by_side(texts, peers, folder):
+    ontology = hilum.load_ontology()
+    # The peers get only the plain terms of NIH's 14 findings, which is far less work than Hilum does.
+    terms = [
+        (f.id, term)
+        for f in ontology.values()
+        if f.nih_label
+        for term in {f.name, *ontology.terms(f.id, "en")}
+    ]
+    job = folder / "job.json"
+    job.write_text(
+        json.dumps({"terms": terms, "passes": [texts, next(archive(texts, 5000))["text"].to_list()]})
+    )
+    pythons = {"hilum": sys.executable} | (dict.fromkeys(("negspacy", "medspacy"), peers) if peers else {})
+    runs = {name: [] for name in pythons}
+    for _ in range(RUNS):
+        for name, python in pythons.items():
+            command = [python, Path(__file__).with_name("labelling_peers.py"), name, job]
+            runs[name].append(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
+    best = {name: [max(rates) for rates in zip(*each, strict=True)] for name, each in runs.items()}
+    print(f"Reports a second on one core, in a new process (best of {RUNS}), and Hilum's lead")
+    print(f"{'':10}{f'{len(texts):,} real, distinct':>24}{'then 5,000 recombined':>26}")
+    for name, rates in best.items():
+        cells = (f"{rate:,.0f} ({ours / rate:.1f}x)" for rate, ours in zip(rates, best["hilum"], strict=True))
+        print(f"{name:10}{next(cells):>24}{next(cells):>26}")
+
+
+def command(*arguments):
+    """Seconds, and the peak memory of the largest process in MB."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [Path(sys.executable).with_name("hilum"), *arguments], stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def whole_archives(texts, counts, folder):
+    print(f"\n`hilum label` from CSV to CSV on {os.cpu_count()} cores")
+    for count in counts:
+        write_table(archive(texts, count), folder / "reports.csv")
+        seconds, memory = command("label", folder / "reports.csv", "-o", folder / "labels.csv")
+        print(f"{count:>10,} reports {seconds:6.1f} s {memory:6.0f} MB")
+
+
+def one_long_report(texts):
+    print("\nOne report, in seconds")
+    labeller = hilum.load_labeller()
+    for name, joint in (("with stops", ". "), ("one sentence", ", ")):
+        text = joint.join(text.replace(".", joint) for text in texts)
+        cells = []
+        for size in (40_000, 400_000):
+            start = time.process_time()
+            labeller.annotate(text[-size:] if size < 100_000 else text[:size])
+            cells.append(f"{size:,} characters {time.process_time() - start:.2f}")
+        print(f"{name:14}", *cells, sep="   ")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--peers")
+    parser.add_argument("--million", action="store_true", help="also label 1,000,000 reports")
+    options = parser.parse_args()
+    reports = real_reports(options.data)
+    with tempfile.TemporaryDirectory() as name:
+        side_by_side(reports, options.peers, Path(name))
+        whole_archives(reports, [1, 100_000, 206_000, *[1_000_000] * options.million], Path(name))
+    one_long_report(reports)
