@@ -11,6 +11,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hilum.api.classifying import classify as classify
+    from hilum.api.classifying import classify_to as classify_to
+    from hilum.api.classifying import evaluate_classifier as evaluate_classifier
+    from hilum.api.classifying import train_classifier as train_classifier
     from hilum.api.demo import demo as demo
     from hilum.api.detectors import check_detector as check_detector
     from hilum.api.detectors import detectors as detectors
@@ -49,6 +53,9 @@ if TYPE_CHECKING:
     from hilum.perception.preparation import prepare as prepare
     from hilum.reasoning.reasoner import Reasoner as Reasoner
     from hilum.reasoning.rule import Rule as Rule
+    from hilum.reports.classifier.estimator import ReportClassifier as ReportClassifier
+    from hilum.reports.classifier.model import Classifier as Classifier
+    from hilum.reports.classifier.stored import load_classifier as load_classifier
     from hilum.reports.labeller import Labeller as Labeller
     from hilum.reports.labeller import load_labeller as load_labeller
 
@@ -67,6 +74,10 @@ _EXPORTS = {
     "hilum.perception.preparation": ("prepare",),
     "hilum.api.labelling": ("annotate", "label", "label_to", "suggest"),
     "hilum.reports.labeller": ("Labeller", "load_labeller"),
+    "hilum.api.classifying": ("classify", "classify_to", "evaluate_classifier", "train_classifier"),
+    "hilum.reports.classifier.estimator": ("ReportClassifier",),
+    "hilum.reports.classifier.model": ("Classifier",),
+    "hilum.reports.classifier.stored": ("load_classifier",),
     "hilum.api.graph": ("query", "related"),
     "hilum.api.learning": ("learn",),
     "hilum.api.ontology": ("check_ontology", "export_ontology"),

@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 import hilum
-from hilum.api.cli import graph, labelling, ontology, reading, reasoning, training
+from hilum.api.cli import classifying, graph, labelling, ontology, reading, reasoning, training
 from hilum.api.cli.terminal import Notices, warn
 from hilum.core.errors import HilumError, logger
 from hilum.core.progress import showing_progress
@@ -41,6 +41,7 @@ app = typer.Typer(
 )
 app.add_typer(reading.app)
 app.add_typer(labelling.app)
+app.add_typer(classifying.app)
 app.add_typer(graph.app)
 app.add_typer(reasoning.app)
 app.add_typer(ontology.app)

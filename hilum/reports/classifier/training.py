@@ -1,0 +1,201 @@
+"""Fitting a classifier: choosing features, learning their weights, and calibrating."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+from hilum.core.calibration import Floats, fit_platt, logit
+from hilum.core.errors import InputError, listed, notice
+from hilum.core.metrics import ratio
+from hilum.reports.classifier.concepts import ConceptReader
+from hilum.reports.classifier.examples import Examples, Integers
+from hilum.reports.classifier.model import Classifier
+from hilum.reports.classifier.settings import Settings
+from hilum.reports.classifier.words import Cells, tally, terms, weighted
+from hilum.reports.labeller import Labeller
+
+Matrix = sparse.csr_array
+
+CALIBRATION_FOLDS = 5
+WORD_TRUST = 0.7  #: a word may be denied or hedged, which a concept's feature says
+INTERCEPT_SCALE = 5.0  #: liblinear penalises the intercept, and the less the larger this is
+
+
+@dataclass(frozen=True)
+class Bag:
+    """How often each report has each term."""
+
+    terms: pl.Series
+    counts: Matrix
+
+    @classmethod
+    def of(cls, examples: Examples, ngrams: int) -> "Bag":
+        found = terms(examples.plain, ngrams)
+        names = found["term"].unique().sort()
+        return cls(names, _matrix(tally(found, pl.Enum(names)), len(examples.texts), len(names)))
+
+
+@dataclass(frozen=True)
+class Words:
+    """The terms that some training rows allow, and every report's values for them."""
+
+    columns: Integers
+    idf: Floats | None
+    values: Matrix
+
+    @classmethod
+    def of(cls, bag: Bag, examples: Examples, rows: Integers, settings: Settings) -> "Words":
+        has = (bag.counts[rows] > 0).astype(np.int32)
+        reports = np.bincount(has.indices, minlength=has.shape[1])
+        columns = np.flatnonzero(reports >= max(settings.fewest_reports, 1))
+        for owners in (examples.wordings[rows], examples.sources[rows]) * (settings.fewest_reports > 1):
+            owned = sparse.csr_array((np.ones(len(rows)), (owners, np.arange(len(rows))))) @ has[:, columns]
+            columns = columns[np.bincount(owned.indices, minlength=len(columns)) >= settings.fewest_reports]
+        rarity = np.log((1 + len(rows)) / (1 + reports[columns])) + 1
+        idf = None if settings.method == "asserted" else rarity if settings.idf else np.ones(len(columns))
+        kept = bag.counts[:, columns].tocoo()
+        return cls(columns, idf, _matrix(weighted(Cells(kept.row, kept.col, kept.data), idf), *kept.shape))
+
+
+def train(examples: Examples, settings: Settings, labeller: Labeller) -> Classifier:
+    rows = np.arange(len(examples.labels))
+    bag, reader = Bag.of(examples, settings.ngrams), ConceptReader(labeller, settings)
+    words = Words.of(bag, examples, rows, settings)
+    concepts = reader.read(examples.texts.to_list())
+    chosen = choose_concepts(concepts, examples.labels, settings)
+    if not len(words.columns) + len(chosen):
+        raise InputError(
+            f"nothing to learn from: no word is in {settings.fewest_reports} different reports, and no finding is used"
+        )
+    scarce = _scarce(examples, rows)
+    if scarce.any():
+        names = listed(f"'{examples.task.classes[label]}'" for label in np.flatnonzero(scarce))
+        notice(
+            f"fewer than {CALIBRATION_FOLDS} different reports of {names}, so its probability is not calibrated"
+        )
+    system = System(words.values, concepts, examples, settings)
+    weights, bias = system.calibrated(rows)
+    return Classifier(
+        task=examples.task,
+        settings=settings,
+        labeller=labeller,
+        words=tuple(bag.terms.gather(words.columns)),
+        idf=words.idf,
+        concepts=tuple(reader.concepts[column] for column in chosen),
+        weights=weights[np.r_[: len(words.columns), len(words.columns) + chosen]],
+        bias=bias,
+    )
+
+
+class System:
+    """One method over the features of all reports, which can be fitted on any of them."""
+
+    def __init__(self, words: Matrix, concepts: NDArray[Any], examples: Examples, settings: Settings) -> None:
+        self.features = sparse.hstack([words, sparse.csr_array(concepts)], format="csr", dtype=np.float64)
+        self._words, self._concepts = words.shape[1], concepts
+        self._examples, self._settings = examples, settings
+        count = len(examples.task.classes)
+        self._sides = [1] if count == 2 else list(range(count))
+
+    def fit(self, rows: Integers) -> tuple[Floats, Floats]:
+        """Weights with a column for each class against the rest (one for two classes), and their biases."""
+        labels = self._examples.labels[rows]
+        chosen = choose_concepts(self._concepts[rows], labels, self._settings)
+        columns = np.r_[: self._words, self._words + chosen]
+        features = self.features[rows][:, columns]
+        weights, bias = np.zeros((self.features.shape[1], len(self._sides))), np.zeros(len(self._sides))
+        for n, side in enumerate(self._sides):
+            truth = labels == side
+            if truth.all() or not truth.any() or not len(columns):
+                bias[n] = logit((truth.sum() + 0.5) / (len(truth) + 1))
+            else:
+                learn = self._logistic if self._settings.method == "asserted" else self._svm
+                weights[columns, n], bias[n] = learn(features, truth)
+        return weights, bias
+
+    def calibrated(self, rows: Integers) -> tuple[Floats, Floats]:
+        """As `fit`, rescaled by Platt's method on scores from folds that held each report out."""
+        labels, scarce = self._examples.labels[rows], _scarce(self._examples, rows)
+        weights, bias = self.fit(rows)
+        if np.count_nonzero(~scarce) < 2:
+            return weights, bias
+        scores = np.zeros((len(rows), len(bias)))
+        for inside, outside in splits(self._examples.sources[rows], labels, CALIBRATION_FOLDS):
+            scores[outside] = self.scores(rows[outside], *self.fit(rows[inside]))
+        for n, side in enumerate(self._sides):
+            if not scarce[side]:
+                slope, intercept = fit_platt(scores[:, n], labels == side)
+                weights[:, n], bias[n] = slope * weights[:, n], slope * bias[n] + intercept
+        return weights, bias
+
+    def scores(self, rows: Integers, weights: Floats, bias: Floats) -> Floats:
+        return np.asarray(self.features[rows] @ weights + bias)
+
+    def _logistic(self, features: Matrix, truth: NDArray[np.bool_]) -> tuple[Floats, float]:
+        """Each feature is penalised less the more unevenly the two sides have it: a soft form of selection."""
+        rate = truth.mean()
+        scale = np.abs(np.log((truth @ features / rate + 2) / (~truth @ features / (1 - rate) + 2)))
+        scale[: self._words] *= WORD_TRUST
+        scaled = features.copy()
+        scaled.data *= scale[scaled.indices]
+        model = LogisticRegression(C=self._settings.C, solver="liblinear", intercept_scaling=INTERCEPT_SCALE)
+        model.set_params(random_state=0).fit(scaled, truth)
+        return model.coef_[0] * scale, model.intercept_[0]
+
+    def _svm(self, features: Matrix, truth: NDArray[np.bool_]) -> tuple[Floats, float]:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = LinearSVC(C=self._settings.C, loss="hinge", tol=0.01, random_state=0).fit(features, truth)
+        return model.coef_[0], model.intercept_[0]
+
+
+def choose_concepts(concepts: NDArray[Any], labels: Integers, settings: Settings) -> Integers:
+    """The columns that occur at all; for the paper's method, their top percentile by mutual information."""
+    seen = np.flatnonzero(concepts.any(axis=0))
+    if settings.method != "paper":
+        return seen
+    ranked = np.argsort(-mutual_information(concepts[:, seen], labels), kind="stable")
+    return np.sort(seen[ranked[: int(np.ceil(len(seen) * settings.percentile / 100))]])
+
+
+def mutual_information(counts: NDArray[Any], labels: Integers) -> Floats:
+    """Between each column of whole numbers and the class, in nats."""
+    classes = (labels == np.unique(labels)[:, None]) / len(labels)
+    information = np.zeros(counts.shape[1])
+    for value in np.unique(counts):
+        joint = classes @ (counts == value)
+        expected = np.outer(classes.sum(axis=1), joint.sum(axis=0))
+        information += (joint * np.log(np.where(joint > 0, ratio(joint, expected), 1))).sum(axis=0)
+    return information.round(12)  # so that equal columns tie on every machine
+
+
+def splits(
+    groups: Integers, labels: Integers, folds: int, seed: int = 0
+) -> Iterator[tuple[Integers, Integers]]:
+    """Each fold's training and test rows. A group stays whole, and each class's groups are dealt out evenly."""
+    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    rarest = np.full(len(sizes), np.iinfo(np.int64).max)
+    np.minimum.at(rarest, numbers, np.bincount(labels)[labels] * (labels.max() + 1) + labels)
+    order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), -sizes, rarest))
+    dealt = np.argsort(order)[numbers] % folds
+    return ((np.flatnonzero(dealt != fold), np.flatnonzero(dealt == fold)) for fold in range(folds))
+
+
+def _scarce(examples: Examples, rows: Integers) -> NDArray[np.bool_]:
+    """Which classes have too few patients or texts to be in every calibration fold."""
+    labels, sources = examples.labels[rows], examples.sources[rows]
+    different = [len(np.unique(sources[labels == label])) for label in range(len(examples.task.classes))]
+    return np.array(different) < CALIBRATION_FOLDS
+
+
+def _matrix(cells: Cells, height: int, width: int) -> Matrix:
+    places = cells.rows.astype(np.int32), cells.columns.astype(np.int32)  # liblinear takes no wider indices
+    return sparse.csr_array((cells.values, places), shape=(height, width))
