@@ -3,7 +3,7 @@
     python scripts/make_demo.py NIH_FOLDER
 
 The folder holds images/, labels.csv.gz and split.csv. Run it again whenever the bundled weights or reasoner
-change: it keeps the largest average on which the demo shows a boost by the rule and an effect of the history.
+change: of several averages, it keeps one on which the demo shows an effusion, a boost and an effect of the history.
 """
 
 import argparse
@@ -18,16 +18,19 @@ from hilum.perception.preparation import square
 
 TARGET = Path(hilum.__file__).parent / "api/demo.png"
 SIDE = 384
-COUNTS = (96, 64, 48, 32, 24)
-CAPTION = "Average of {count} X-rays. Not a patient."
+COUNT = 32
+CAPTION = f"Average of {COUNT} X-rays. Not a patient."
+EFFUSION = "pleural_effusion"
 
 
 def ranked_effusions(folder, reader):
-    """One training image a patient with an effusion, those that the detector is surest of first."""
+    """One training image a patient with a plain effusion, those that the detector is surest of first."""
     split = pl.read_csv(folder / "split.csv").filter(split="train").select("id")
-    labels = pl.read_csv(folder / "labels.csv.gz").join(split, on="id").filter(Effusion=1)
+    labels = pl.read_csv(folder / "labels.csv.gz").join(split, on="id")
+    others = pl.sum_horizontal("Mass", "Nodule", "Pneumothorax", "Consolidation", "Edema", "Cardiomegaly")
+    labels = labels.filter(others == 0, Effusion=1)
     paths = [folder / "images" / name.replace(".png", ".jpg") for name in labels["id"]]
-    scores = hilum.read(paths, reasoner=reader.reasoner).table()["pleural_effusion.detector"]
+    scores = hilum.read(paths, reasoner=reader.reasoner).table()[f"{EFFUSION}.detector"]
     ranked = labels.with_columns(score=scores, path=pl.Series(map(str, paths))).drop_nulls("score")
     return ranked.sort("score", "id", descending=True).unique("patient", keep="first", maintain_order=True)[
         "path"
@@ -59,14 +62,18 @@ def average(images):
     return cv2.normalize(mean, None, 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
 
 
-def shows_everything(study):
-    raised = {
-        step.source for found in study.findings if found.called for step in found.steps if step.delta > 0
-    }
-    print(
-        f"  error: {study.error}; called: {[f.finding for f in study.findings if f.called]}; raised by: {raised}"
-    )
-    return {"boost", "history"} <= raised
+def captioned(picture):
+    cv2.putText(picture, CAPTION, (96, SIDE - 8), cv2.FONT_HERSHEY_SIMPLEX, 0.4, 0, 1, cv2.LINE_AA)
+    return cv2.imencode(".png", picture, [cv2.IMWRITE_PNG_COMPRESSION, 9])[1].tobytes()
+
+
+def shortcomings(study):
+    """What the demo fails to show, and how many findings it calls: the fewer, the easier it is to follow."""
+    called = {found.finding: found for found in study.findings if found.called}
+    shown = {step.source for found in called.values() for step in found.steps if step.delta > 0}
+    missing = {"boost", "history", EFFUSION} - shown - called.keys()
+    print(f"called: {', '.join(called) or study.error}; missing: {', '.join(missing) or 'nothing'}")
+    return len(missing), len(called)
 
 
 def main():
@@ -79,27 +86,16 @@ def main():
     paths = ranked_effusions(options.folder, reader)
     images = [(255 * square(hilum.load_radiograph(path).pixels, wanted)).astype(np.uint8) for path in paths]
     images = list(filter(right_sided, images))
-    for count in (count for count in COUNTS if count <= len(images)):
-        print(f"{count} images")
-        picture = average(images[:count])
-        cv2.putText(
-            picture,
-            CAPTION.format(count=count),
-            (8, SIDE - 8),
-            cv2.FONT_HERSHEY_SIMPLEX,
-            0.4,
-            0,
-            1,
-            cv2.LINE_AA,
+    starts = range(0, len(images) - COUNT + 1, COUNT // 2)
+    pictures = [captioned(average(images[start : start + COUNT])) for start in starts]
+    judged = {png: shortcomings(hilum.demo(reader, image=png).reading.explanation) for png in pictures}
+    best = min(judged, key=judged.get)
+    TARGET.write_bytes(best)
+    print(f"wrote average {pictures.index(best) + 1} to {TARGET}")
+    if judged[best][0]:
+        raise SystemExit(
+            "but it does not show everything; was the reasoner fitted for these weights, with history?"
         )
-        png = cv2.imencode(".png", picture, [cv2.IMWRITE_PNG_COMPRESSION, 9])[1].tobytes()
-        if shows_everything(hilum.demo(reader, image=png).reading.explanation):
-            TARGET.write_bytes(png)
-            print(f"wrote {TARGET}")
-            return
-    raise SystemExit(
-        "no average shows both a boost and the history; is the bundled reasoner fitted for these weights?"
-    )
 
 
 if __name__ == "__main__":
