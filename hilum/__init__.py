@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from hilum.api.reasoning import fit as fit
     from hilum.api.reasoning import load_history as load_history
     from hilum.api.reasoning import load_reasoner as load_reasoner
+    from hilum.api.service.server import serve as serve
+    from hilum.api.service.settings import Limits as Limits
     from hilum.api.structured_report import structured_report as structured_report
     from hilum.api.training import split as split
     from hilum.api.training import train as train
@@ -67,6 +69,8 @@ _EXPORTS = {
     "hilum.api.reasoning": ("adjust", "evaluate", "explain", "fit", "load_history", "load_reasoner"),
     "hilum.reasoning.reasoner": ("Reasoner",),
     "hilum.reasoning.rule": ("Rule",),
+    "hilum.api.service.server": ("serve",),
+    "hilum.api.service.settings": ("Limits",),
     "hilum.api.structured_report": ("structured_report",),
     "hilum.perception.adapters.pytorch": ("TorchDetector",),
     "hilum.perception.detector": ("Detector", "Input"),

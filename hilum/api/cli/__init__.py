@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 import hilum
-from hilum.api.cli import classifying, graph, labelling, ontology, reading, reasoning, training
+from hilum.api.cli import classifying, graph, labelling, ontology, reading, reasoning, serving, training
 from hilum.api.cli.terminal import Notices, warn
 from hilum.core.errors import HilumError, logger
 from hilum.core.progress import showing_progress
@@ -45,6 +45,7 @@ app.add_typer(classifying.app)
 app.add_typer(graph.app)
 app.add_typer(reasoning.app)
 app.add_typer(ontology.app)
+app.add_typer(serving.app)
 app.add_typer(training.app)
 
 
