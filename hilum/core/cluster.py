@@ -78,7 +78,10 @@ def connected() -> Iterator[Any]:
             patch("ray._private.node.Node.start_api_server"),
             patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         ):
-            ray.init("local", include_dashboard=False, **options)
+            try:
+                ray.init("local", include_dashboard=False, **options)
+            except Exception as error:  # Ray raises a bare Exception when a busy machine is too slow for it
+                raise HilumError(f"a local Ray cluster did not start: {error}") from error
     try:
         yield ray
     finally:
