@@ -122,9 +122,8 @@ def main():
             folder, best = make_files(sources, root / kind, kind, options.count), {}
             for runner, run in runners.items():
                 best[runner], processor = max(rates(run, folder) for _ in range(2))
-                print(
-                    f"| {name} | {runner} | {best[runner]:.1f} | {processor:.0f} | {best['hilum'] / best[runner]:.1f}x |"
-                )
+                ratio = best["hilum"] / best[runner]
+                print(f"| {name} | {runner} | {best[runner]:.1f} | {processor:.0f} | {ratio:.1f}x |")
         print("\n| Whole command, from a cold start | Seconds | Peak MB |\n| --- | ---: | ---: |")
         for name, path in (
             ("1 PNG", root / "png/0.png"),

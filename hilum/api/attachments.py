@@ -45,9 +45,9 @@ def write_attachments(
 
 def _write_overlays(reader: Reader, study: Explanation, source: Path, folder: StrPath) -> None:
     if called := [found.finding for found in study.findings if found.called]:
-        pixels = load_radiograph(source).pixels
-        shown = preview(pixels)
-        for finding, heat in reader.scanner.heatmaps(pixels, called, shown.shape).items():
+        radiograph = load_radiograph(source)
+        shown = preview(radiograph.pixels)
+        for finding, heat in reader.scanner.heatmaps(radiograph, called, shown.shape).items():
             _save(overlay(shown, heat, caption(study, finding)), folder, f"{study.id}.{finding}.png")
 
 

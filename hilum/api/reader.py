@@ -100,7 +100,7 @@ class Reader:
             return ImageReading(adjusted.explain(0), adjusted, None, {})
         pixels = preview(scan.radiograph.pixels)
         findings = adjusted.findings if heatmaps else ()
-        maps = self.scanner.heatmaps(scan.radiograph.pixels, findings, pixels.shape)
+        maps = self.scanner.heatmaps(scan.radiograph, findings, pixels.shape)
         return ImageReading(adjusted.explain(0), adjusted, pixels, maps, scan.radiograph)
 
     def reason(self, scans: pl.DataFrame, history: History | None) -> Adjusted:

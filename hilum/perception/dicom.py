@@ -60,7 +60,7 @@ def _decode(data: bytes, dataset: Dataset, header: Header) -> Radiograph:
         samples = apply_color_lut(samples, dataset)[..., :3]
         dataset = Dataset()
     grey, colour = to_grey(samples)
-    return Radiograph(display(grey, dataset), header, colour)
+    return Radiograph(*display(grey, dataset), header, colour)
 
 
 def _decompress(data: bytes) -> NDArray[Any]:

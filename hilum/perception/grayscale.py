@@ -9,19 +9,19 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from hilum.perception.detector import Floats
-from hilum.perception.radiograph import spread
 
 Values = NDArray[np.float64]
+Span = tuple[float, float]
 
 
-def display(samples: NDArray[Any], dataset: Dataset) -> Floats:
-    """Decoded samples as a viewer shows them, from 0 (black) to 1 (white)."""
+def display(samples: NDArray[Any], dataset: Dataset) -> tuple[Floats, Span]:
+    """Decoded samples as a viewer shows them: a `Radiograph`'s `stretched` and `span`."""
     if samples.dtype.kind == "f":
-        return _shade(np.nan_to_num(samples.astype(np.float64)), dataset)
+        return _stretched(_shade(np.nan_to_num(samples.astype(np.float64)), dataset))
     size = samples.dtype.itemsize
     words = samples.astype(samples.dtype.newbyteorder("="), copy=False).view(f"u{size}")
     if size > 2:
-        return _show_words(words, dataset)
+        return _stretched(_show_words(words, dataset))
     # Every step is a function of the pixel's word, so run the steps on the words that occur and
     # touch the millions of pixels once.
     levels = 256**size
@@ -32,8 +32,16 @@ def display(samples: NDArray[Any], dataset: Dataset) -> Floats:
     else:
         used = np.flatnonzero(cv2.calcHist([words], [0], None, [levels], [0, levels]))
     table = np.zeros(levels, np.float32)
-    table[used] = _show_words(used.astype(words.dtype), dataset)
-    return np.asarray(cv2.LUT(words, table), np.float32)
+    table[used], span = _stretched(_show_words(used.astype(words.dtype), dataset))
+    return np.asarray(cv2.LUT(words, table), np.float32), span
+
+
+def _stretched(shown: Values) -> tuple[Floats, Span]:
+    return _own_range(shown).astype(np.float32), (float(shown.min()), float(shown.max()))
+
+
+def _own_range(values: Values) -> Values:
+    return np.asarray((values - values.min()) / (np.ptp(values) or 1))
 
 
 def number(dataset: Dataset, keyword: str) -> float | None:
@@ -57,13 +65,13 @@ def _stored(words: NDArray[Any], bits: int, dataset: Dataset) -> NDArray[np.int6
     return values
 
 
-def _show_words(words: NDArray[Any], dataset: Dataset) -> Floats:
+def _show_words(words: NDArray[Any], dataset: Dataset) -> Values:
     bits = _bits(dataset, words)
     # Old files may keep the stored bits at the top of the word; codecs return them at the bottom.
     spare = int(dataset.get("HighBit") or 0) + 1 - bits
     shifted = spare > 0 and int(words.max()) >= 2**bits
     stored = _stored(words >> spare if shifted else words, bits, dataset)
-    shown = np.zeros(words.shape, np.float32)
+    shown = np.zeros(words.shape)
     picture = ~_padding(words, stored, dataset)
     if picture.any():
         shown[picture] = _shade(stored[picture].astype(np.float64), dataset)
@@ -80,17 +88,17 @@ def _padding(words: NDArray[Any], stored: NDArray[Any], dataset: Dataset) -> NDA
     return np.asarray(within | (words == int(value) % 2**16))
 
 
-def _shade(stored: Values, dataset: Dataset) -> Floats:
+def _shade(stored: Values, dataset: Dataset) -> Values:
     values = _modality(stored, dataset)
     shown = _voi(values, dataset)
     # A window that misses the picture altogether is as unusable as none.
     if shown is None or np.ptp(shown) < 1e-6:
-        shown = spread(values - values.min()).astype(np.float64)
+        shown = _own_range(values)
     # INVERSE restates MONOCHROME1 and does not undo it.
     shape = str(dataset.get("PresentationLUTShape") or "").strip().upper()
     if dataset.get("PhotometricInterpretation") == "MONOCHROME1" or shape == "INVERSE":
         shown = 1 - shown
-    return shown.astype(np.float32)
+    return shown
 
 
 def _modality(stored: Values, dataset: Dataset) -> Values:

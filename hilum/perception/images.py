@@ -98,5 +98,5 @@ def _decode_picture(picture: pillow.ImageFile, header: Header, deep: bytes | Non
     else:
         samples = np.asarray(picture.convert("RGBA"))[..., :3]
     grey, colour = to_grey(samples)
-    pixels = spread(grey) if deep else np.divide(grey, 255, dtype=np.float32)
-    return Radiograph(pixels, header, colour)
+    span = (0.0, 1.0) if deep else (int(grey.min()) / 255, int(grey.max()) / 255)
+    return Radiograph(spread(grey), span, header, colour)

@@ -4,12 +4,14 @@ import cv2
 import numpy as np
 
 from hilum.perception.detector import Floats, Input
-from hilum.perception.radiograph import spread
+from hilum.perception.radiograph import Radiograph, spread
 
 
-def prepare(pixels: Floats, wanted: Input) -> Floats:
-    """One image as the detector wants it: `(channels, size, size)`."""
-    return normalise(square(pixels, wanted), wanted)
+def prepare(image: Radiograph | Floats, wanted: Input) -> Floats:
+    """One radiograph, or its pixels, as the detector wants it: `(channels, size, size)`."""
+    if isinstance(image, Radiograph):
+        image = image.stretched if wanted.stretch else image.pixels
+    return normalise(square(image, wanted), wanted)
 
 
 def square(pixels: Floats, wanted: Input) -> Floats:

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -44,14 +45,22 @@ class Header:
 
 @dataclass(frozen=True)
 class Radiograph:
-    """`pixels` is float32, `(rows, columns)`, from 0 (black) to 1 (white), as a viewer shows it.
+    """A decoded image, kept as `stretched` over all of 0..1 and the `span` of greys that it really has.
 
-    `colour` is how much colour was dropped that a tint does not explain: 0 for any grey image.
+    `stretched` is rounded only once, so it is the same to the last bit in every lossless encoding of a
+    picture. That matters to quantised networks, whose scores move with any change of their input.
     """
 
-    pixels: Floats
+    stretched: Floats
+    span: tuple[float, float]
     header: Header
-    colour: float = 0.0
+    colour: float = 0.0  #: how much colour was dropped that a tint does not explain
+
+    @cached_property
+    def pixels(self) -> Floats:
+        """Float32, `(rows, columns)`, from 0 (black) to 1 (white), as a viewer shows it."""
+        low, high = self.span
+        return self.stretched if self.span == (0, 1) else self.stretched * (high - low) + low
 
 
 @dataclass(frozen=True)

@@ -58,13 +58,13 @@ class Scanner:
         return scans
 
     def heatmaps(
-        self, pixels: Floats, findings: Collection[str], shape: tuple[int, int]
+        self, radiograph: Radiograph, findings: Collection[str], shape: tuple[int, int]
     ) -> dict[str, Floats]:
         """For each finding that a detector can locate, the mean of their maps, from 0 to 1."""
         maps: dict[str, list[Floats]] = {}
         for scorer in self.scorers:
             if scorer.locates and not set(findings).isdisjoint(scorer.findings):
-                located = scorer.locate(prepare(pixels, scorer.input)[None])[0]
+                located = scorer.locate(prepare(radiograph, scorer.input)[None])[0]
                 for finding, activation in zip(scorer.findings, located, strict=True):
                     if finding in findings:
                         maps.setdefault(finding, []).append(project(activation, scorer.input, shape))
@@ -81,9 +81,7 @@ class Scanner:
             scan.radiograph = radiograph if keep else None
             if self.guard:
                 screen_picture(radiograph, self.guard)
-            inputs = {
-                wanted: prepare(radiograph.pixels, wanted) for wanted in {s.input for s in self.scorers}
-            }
+            inputs = {wanted: prepare(radiograph, wanted) for wanted in {s.input for s in self.scorers}}
             for position, scorer in enumerate(self.scorers):
                 if scorer.thread_safe:
                     scan.scores[position] = scorer.predict(inputs[scorer.input][None])[0]

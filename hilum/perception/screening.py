@@ -67,17 +67,17 @@ def screen_header(header: Header) -> None:
 
 def screen_picture(radiograph: Radiograph, guard: Guard) -> None:
     """Raises `RefusedError` for a picture that is tiny, a strip, blank or in colour, or that `guard` refuses."""
-    rows, columns = radiograph.pixels.shape
+    rows, columns = radiograph.stretched.shape
     if min(rows, columns) < MIN_SIDE:
         raise RefusedError(f"at {columns} x {rows} pixels it is too small to read")
     if max(rows, columns) > MAX_ELONGATION * min(rows, columns):
         raise RefusedError(f"at {columns} x {rows} pixels it is a narrow strip")
     step = min(rows, columns) // MIN_SIDE
-    if not np.ptp(radiograph.pixels[::step, ::step]):
+    if not np.ptp(radiograph.stretched[::step, ::step]):
         raise RefusedError("it is blank")
     if radiograph.colour > MAX_COLOUR:
         raise RefusedError("it is a colour picture")
-    if reason := guard(radiograph.pixels):
+    if reason := guard(radiograph.stretched):
         # Where header and pixels disagree, the image must not be skipped quietly.
         lateral = "lateral view" in reason and not _FRONTAL.search(_words(radiograph.header.view))
         raise (LateralError if lateral else RefusedError)(reason)

@@ -175,8 +175,7 @@ def test_the_same_picture_in_every_encoding(reader):
     files += [dicom(deep, WindowCenter=4096, WindowWidth=8192)]
     results = [reader.read_image(file, heatmaps=False).adjusted for file in files]
     for result in results[1:]:
-        assert result.probabilities == pytest.approx(results[0].probabilities, abs=1e-3)
-        assert np.array_equal(result.called, results[0].called)
+        assert np.array_equal(result.probabilities, results[0].probabilities)
 
 
 def test_results_depend_on_neither_batch_nor_thread(reader, tmp_path):
@@ -289,9 +288,9 @@ def test_the_page_on_plugging_in(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     torch.manual_seed(0)
     torch.save(torchvision.models.resnet18(num_classes=3).state_dict(), "weights.pt")
-    files = {f"images/{n}.png": picture(CHEST[n % 6 :, n // 6 :]) for n in range(36)}
+    files = {f"images/{n}.png": picture(CHEST[n % 6 :, n // 6 :]) for n in range(24)}
     write(tmp_path, files | {"chest.py": code.encode(), "new.dcm": dicom(CHEST)})
-    rows = [(f"{n}.png", n, n % 2, n // 2 % 2, n // 4 % 2) for n in range(36)]
+    rows = [(f"{n}.png", n, n % 2, n // 2 % 2, n // 4 % 2) for n in range(24)]
     pl.DataFrame(rows, ["id", "patient", "Effusion", "Atelectasis", "Cardiomegaly"], orient="row").write_csv(
         "labels.csv"
     )

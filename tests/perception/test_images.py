@@ -197,15 +197,16 @@ def test_exif_orientation():
 
 @given(arrays(np.uint16, (3, 5), elements=st.integers(0, 4095)).filter(np.ptp))
 def test_encodings_agree(samples):
-    plain = shown(dicom(samples))
+    plain = load_radiograph(dicom(samples)).stretched
     for data in (
         picture(samples),
         dicom(4095 - samples, **MONO1),
         dicom(samples | 0xA000),
+        dicom(samples * 16, BitsStored=16, WindowCenter=30000, WindowWidth=80000),
         dicom(samples.astype(np.int16) - 2048, PixelRepresentation=1),
         dicom(4095 - samples, RescaleSlope=-2, RescaleIntercept=7),
     ):
-        assert shown(data) == pytest.approx(plain, abs=1e-6)
+        assert np.array_equal(load_radiograph(data).stretched, plain)
 
 
 def test_pixel_limit_comes_before_decoding():
