@@ -108,19 +108,21 @@ def _review(
         raise InputError(
             f"{truth.name}: labels none of the scored findings ({listed(findings)}), but {listed(truth.findings)}"
         )
-    unfitted = "so not fitted; the raw score is kept"
     causes = {
-        f"{truth.name} has no column for {{}}, {unfitted}": ~shared,
-        f"{truth.name} has no positive study for {{}}, {unfitted}": shared & ~positive.any(axis=0),
-        f"{truth.name} has no negative study for {{}}, {unfitted}": (positive | missing).all(axis=0)
-        & positive.any(axis=0),
-        f"{scores.name}: {missing.any(axis=1).sum():,} studies have a missing score, for {{}}; each is left out of that finding's fit": missing.any(
-            axis=0
-        ),
+        "no column": ~shared,
+        "no positive study": shared & ~positive.any(axis=0),
+        "no negative study": (positive | missing).all(axis=0) & positive.any(axis=0),
     }
     for cause, which in causes.items():
         if which.any():
-            notice(cause.replace("{}", listed(findings[which])))
+            notice(
+                f"{truth.name} has {cause} for {listed(findings[which])}, so the raw score is kept, not fitted"
+            )
+    if missing.any():
+        notice(
+            f"{scores.name}: {missing.any(axis=1).sum():,} studies have a missing score, and are left out of that "
+            f"finding's fit: {listed(findings[missing.any(axis=0)])}"
+        )
     if unscored := [
         finding for finding in truth.findings if finding not in scores.findings and finding != NORMAL
     ]:

@@ -38,6 +38,11 @@ class Constraints:
         )
 
     @cached_property
+    def exclusions(self) -> Flags:
+        """The pairs of `normal` and an abnormal finding, both ways round."""
+        return np.outer(self.normal, self.abnormal) | np.outer(self.abnormal, self.normal)
+
+    @cached_property
     def _children_first(self) -> list[tuple[int, int]]:
         depth = self.is_a.sum(axis=1)
         return sorted(((int(c), int(a)) for c, a in np.argwhere(self.is_a)), key=lambda pair: -depth[pair[0]])

@@ -61,7 +61,7 @@ class Predictions:
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """`table` has a row for each method, with each measure and its 95% interval; `by_finding` one for each finding too."""
+    """`table` has a row for each method, with each measure's 95% interval; `by_finding` has one for each finding."""
 
     findings: tuple[str, ...]
     names: tuple[str, ...]
@@ -83,8 +83,8 @@ class Evaluation:
     @property
     def caption(self) -> str:
         return (
-            f"{self.studies:,} studies of {self.patients:,} patients, {len(self.findings)} findings, {self.folds} folds "
-            "by patient. In brackets: 95% intervals from resampling patients. Gains are over thresholds alone."
+            f"{self.studies:,} studies of {self.patients:,} patients, {len(self.findings)} findings, "
+            f"{self.folds} folds by patient. In brackets: 95% intervals, resampling patients. Gains are over thresholds alone."
         )
 
     def text_tables(self) -> Iterator[tuple[list[str], list[list[str]]]]:

@@ -67,30 +67,32 @@ class Learner:
         )
 
     def with_thresholds(self) -> "Learner":
-        """Tune thresholds for the evidence so far, then lower all alike until no more first-time findings
-        are missed than by thresholds alone."""
-        reasoner, cohort, trace, fitted = (
-            self.reasoner,
+        """Tune thresholds for the evidence so far."""
+        cohort, fitted, steady = (
             self.cohort,
-            self.trace,
             self.reasoner.baseline.fitted,
+            replace(self.objective, steady=True),
         )
-        log_odds = trace.log_odds[:, fitted]
-        cuts = self.objective.thresholds(log_odds, cohort.truth[:, fitted], cohort.weights, steady=True)
-        rows, columns = np.nonzero((cohort.truth & self._new)[:, fitted])
-        control, weights = trace.detector_calls[:, fitted][rows, columns], cohort.weights[rows]
-        held = control & reasoner.constraints.critical[fitted][columns]
-        margins = np.where(held, np.inf, log_odds[rows, columns] - cuts[columns])
-        shift = 0.0
-        for shift in np.arange(0, 2, 0.005) if cohort.past else ():
-            gains = weights * ((margins >= -shift).astype(float) - control)
-            if gains.sum() >= np.sqrt(
-                gains @ gains
-            ):  # by a standard error, so that it holds on other patients
+        cuts = logit(self.reasoner.thresholds)
+        cuts[fitted] = steady.thresholds(
+            self.trace.log_odds[:, fitted], cohort.truth[:, fitted], cohort.weights
+        )
+        if cohort.past and cohort.past.had.any():
+            cuts += self._highest_safe_shift(cuts)
+        return self._with(thresholds=np.where(fitted, sigmoid(cuts), self.reasoner.thresholds))
+
+    def _highest_safe_shift(self, cuts: Floats) -> float:
+        """How far all thresholds can rise, or must fall, to call more first-time findings than the control does."""
+        rows, columns = np.nonzero(self.cohort.truth & self._new & self.reasoner.baseline.fitted)
+        control, weights = self.trace.detector_calls[rows, columns], self.cohort.weights[rows]
+        held = control & self.reasoner.constraints.critical[columns]
+        margins = np.where(held, np.inf, self.trace.log_odds[rows, columns] - cuts[columns])
+        # History raises F1, and with it the best threshold; a required sensitivity allows no rise.
+        for shift in np.arange(0.2 if self.objective.goal == "f1" else 0, -3, -0.005):
+            gains = weights * ((margins >= shift).astype(float) - control)
+            if gains.sum() >= np.sqrt(gains @ gains):  # by a standard error, to hold on other patients
                 break
-        thresholds = reasoner.thresholds.copy()
-        thresholds[fitted] = sigmoid(cuts - shift)
-        return self._with(thresholds=thresholds)
+        return float(shift)
 
     def with_history(self) -> "Learner":
         reasoner, cohort, past = self.reasoner, self.cohort, self.cohort.past
@@ -169,11 +171,13 @@ class _Trial:
         return bool(gains.sum() > max(_CLEARLY * gains.std() * np.sqrt(len(gains)), 1))
 
 
-def fit_evidence(whole: Learner, learners: Sequence[Learner], tests: Sequence[Cohort]) -> Reasoner:
+def fit_evidence(
+    whole: Learner, learners: Sequence[Learner], tests: Sequence[Cohort], *, relations: bool
+) -> Reasoner:
     """Add to thresholds alone what helps. `learners` hold thresholds alone for each fold, and `tests` the rest."""
     cohort = whole.cohort
     best = trial = control = _Trial(learners, tests)
-    if whole.reasoner.baseline.fitted.sum() > 1:
+    if relations and whole.reasoner.baseline.fitted.sum() > 1:
         related = control.then(partial(Learner.with_relations, firmness=_FIRMNESS[0]))
         for firmness in _FIRMNESS[1:]:
             freer = control.then(partial(Learner.with_relations, firmness=firmness))

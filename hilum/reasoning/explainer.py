@@ -9,18 +9,17 @@ import numpy as np
 
 from hilum.core.calibration import logit, sigmoid
 from hilum.reasoning import sentences
-from hilum.reasoning.arrays import Floats, Indices
+from hilum.reasoning.arrays import Floats
 from hilum.reasoning.context import FACTS
-from hilum.reasoning.explanation import Counterfactual, Explanation, FindingExplanation, Step
-from hilum.reasoning.reasoner import Inputs, Reasoner, Trace
+from hilum.reasoning.counterfactuals import WhatIf
+from hilum.reasoning.explanation import Explanation, FindingExplanation, Step
+from hilum.reasoning.reasoner import Inputs, Reasoner
 from hilum.reasoning.sentences import score
-from hilum.reasoning.switches import ALL_FINDINGS, HISTORY, check_keys, finding_key, study_key, switched
+from hilum.reasoning.switches import ALL_FINDINGS, HISTORY, check_keys, finding_key
 from hilum.reasoning.triage import REVIEW
 
 #: Other findings get a step each up to this number, if they move the log-odds this much; the rest share one.
 _MOST_NAMED, _LEAST_NAMED = 6, 0.02
-#: Earlier studies that are tried one by one, from the latest with a finding.
-_STUDIES_TRIED = 8
 _EXACT = 1e-16
 
 
@@ -30,7 +29,7 @@ def explain_study(
     """`inputs` holds the one study, and `each` its scores by detector and finding."""
     off = tuple(dict.fromkeys([without] if isinstance(without, str) else without))
     check_keys(off, reasoner.findings)
-    explainer = _Explainer(reasoner, each, inputs, off)
+    explainer = _Explainer(reasoner, inputs, off, each)
     findings = tuple(map(explainer.finding, np.flatnonzero(~np.isnan(inputs.scores[0])).tolist()))
     triage = reasoner.triage
     if triage and not study["error"] and reasoner.cleared(explainer.trace)[0]:
@@ -39,63 +38,10 @@ def explain_study(
 
 
 @dataclass(frozen=True)
-class _Explainer:
-    """Row 0 of `trace` is the study as asked for. Each further row lacks one more of the `candidates`."""
+class _Explainer(WhatIf):
+    """Puts row 0 of the trace into steps. `each` holds the study's scores by detector and finding."""
 
-    reasoner: Reasoner
     each: Floats
-    inputs: Inputs
-    off: tuple[str, ...]
-
-    @cached_property
-    def earlier(self) -> dict[int, int]:
-        """For each earlier study that is not switched off, latest first: how far back it lies, and its row."""
-        rows = (
-            self.inputs.past.earlier(0)[::-1].tolist() if self.inputs.past and HISTORY not in self.off else []
-        )
-        return {
-            back: row for back, row in enumerate(rows, 1) if not self.off or study_key(back) not in self.off
-        }
-
-    @cached_property
-    def earlier_arrays(self) -> tuple[Indices, Indices]:
-        return np.array(list(self.earlier), dtype=np.int64), np.array(
-            list(self.earlier.values()), dtype=np.int64
-        )
-
-    @cached_property
-    def candidates(self) -> dict[str, str]:
-        """The pieces of evidence that might have changed a call: their keys and names."""
-        reasoner, past, pieces = self.reasoner, self.inputs.past, {}
-        if reasoner.persistence and past:
-            backs, rows = self.earlier_arrays
-            for back in backs[past.timelines.labels[rows].any(axis=1)][:_STUDIES_TRIED].tolist():
-                pieces[study_key(back)] = sentences.earlier_study(past.timelines, self.earlier[back], back)
-            pieces[HISTORY] = "the patient's history"
-        if reasoner.rule or reasoner.relations:
-            kind = "call of" if reasoner.rule else "evidence from"
-            pieces |= {
-                finding_key(f): f"the {kind} {n}"
-                for f, n in zip(reasoner.findings, reasoner.names, strict=True)
-            }
-            pieces[ALL_FINDINGS] = "the other findings"
-        if reasoner.context:
-            pieces |= {fact: f"the {fact}" for fact in FACTS}
-        return pieces
-
-    @cached_property
-    def variants(self) -> Inputs:
-        offs = [self.off, *((*self.off, key) for key in self.candidates)]
-        return switched(self.inputs, self.reasoner.findings, offs)
-
-    @cached_property
-    def trace(self) -> Trace:
-        return self.reasoner.trace(self.variants)
-
-    @cached_property
-    def called(self) -> list[list[bool]]:
-        """By finding and variant."""
-        return list(self.trace.called.T.tolist())
 
     @cached_property
     def levels(self) -> list[list[float]]:
@@ -134,7 +80,7 @@ class _Explainer:
             start=start,
             steps=steps,
             end=end,
-            counterfactuals=tuple(self._counterfactuals(column)),
+            counterfactuals=tuple(self.counterfactuals(column)),
             detectors={label: value for label, value, _ in self._members(column)},
         )
 
@@ -160,7 +106,8 @@ class _Explainer:
         if reasoner.method != "rule" and reasoner.baseline.fitted[column]:
             level = float((self.trace.calibrated if reasoner.rule else self.trace.base)[0, column])
             means = level if reasoner.rule else float(sigmoid(level))
-            reason = f"from this detector, a score of {score(self.inputs.scores[0, column])} means a probability of {score(means)}"
+            raw = score(self.inputs.scores[0, column])
+            reason = f"from this detector, a score of {raw} means a probability of {score(means)}"
             yield Step("calibration", level - start, reason, "calibration")
 
     def _others(self, column: int) -> Iterator[Step]:
@@ -169,9 +116,8 @@ class _Explainer:
         for source, step in self._ruled(column) if reasoner.rule else self._weighed(column):
             named.add(source)
             yield step
-        for source in np.flatnonzero(
-            self.trace.detector_calls[0] & (reasoner.knowledge.pair_source[:, column] >= 0)
-        ).tolist():
+        counted = (reasoner.knowledge.pair_source[:, column] >= 0) & ~reasoner.constraints.exclusions[column]
+        for source in np.flatnonzero(self.trace.detector_calls[0] & counted).tolist():
             if source not in named:
                 key = finding_key(reasoner.findings[source])
                 reason = (
@@ -219,8 +165,9 @@ class _Explainer:
         for source in np.argsort(-np.abs(deltas), kind="stable")[:_MOST_NAMED].tolist():
             if abs(delta := float(deltas[source])) < _LEAST_NAMED:
                 break
-            likely = f"{'more' if trace.signals[0, source] > 0 else 'less'} likely than usual ({score(trace.calibrated[0, source])})"
-            state = "was called" if trace.detector_calls[0, source] else f"is {likely}"
+            side = "more" if trace.signals[0, source] > 0 else "less"
+            likely = f"is {side} likely than usual ({score(trace.calibrated[0, source])})"
+            state = "was called" if trace.detector_calls[0, source] and side == "more" else likely
             reason = f"{reasoner.names[source]} {state}; {sentences.relation(reasoner, source, column)}"
             if relations.weights[source, column] * reasoner.edges[source, column] < 0:
                 reason += "; but beside this detector's own score, it points the other way"
@@ -299,44 +246,3 @@ class _Explainer:
                 else f"a study that lacks a score is not called {names[column]}"
             )
             yield Step("excludes", final - raised, reason, "excludes")
-
-    def _counterfactuals(self, column: int) -> Iterator[Counterfactual]:
-        called, *others = self.called[column]
-        changing = [key for key, other in zip(self.candidates, others, strict=True) if other != called]
-        for key in changing:
-            # All of history, or of the findings, is worth saying only where no single part suffices.
-            part = {HISTORY: f"{HISTORY}:", ALL_FINDINGS: finding_key("")}.get(key)
-            if not (part and any(other.startswith(part) for other in changing)):
-                yield Counterfactual(
-                    key, f"without {self.candidates[key]} this would {'not ' * called}be called"
-                )
-        if (turning := self.turning_scores[column]) == turning:
-            side = (
-                f"below {score(turning)} this would not"
-                if called
-                else f"of {score(turning)} or more this would"
-            )
-            yield Counterfactual("score", f"with a detector score {side} be called")
-
-    @cached_property
-    def turning_scores(self) -> list[float]:
-        """For each finding, the raw score at which its call turns, all else equal; NaN if there is no plain one."""
-        reasoner, trace, baseline = self.reasoner, self.trace, self.reasoner.baseline
-        scores, thresholds = self.inputs.scores[0], trace.thresholds[0]
-        if reasoner.method == "rule":
-            turning = scores + thresholds - trace.weighed[0]
-        else:
-            slope = (reasoner.relations or baseline).slope
-            if reasoner.persistence and self.variants.past:
-                slope = slope * np.where(self.variants.past.had[0], reasoner.persistence.image_factor, 1)
-            turning = sigmoid(logit(scores) + (logit(thresholds) - trace.log_odds[0]) / slope)
-        turning = np.where(
-            reasoner.constraints.critical, np.minimum(turning, baseline.raw_thresholds), turning
-        )
-        # Each is checked, since a constraint or a limit may decide the call instead.
-        size, called = len(scores), trace.called[0]
-        trials = self.variants[np.zeros(2 * size, dtype=np.int64)]
-        for side, factor in enumerate((1 - 1e-6, 1 + 1e-6)):
-            np.fill_diagonal(trials.scores[side * size : (side + 1) * size], (turning * factor).clip(0, 1))
-        below, above = reasoner.trace(trials).called.reshape(2, size, size).diagonal(axis1=1, axis2=2)
-        return list(np.where(above & ~below & (called == (scores >= turning)), turning, np.nan).tolist())

@@ -32,6 +32,7 @@ class Settings:
     trials: int = 200
     clear_normals: float | None = None
     seed: int = 0
+    relations: bool = True  #: whether other findings are tried as evidence
 
     def __post_init__(self) -> None:
         kinds = {"method": Method, "search": Search, "configuration": Configuration, "maximise": Measure}
@@ -73,8 +74,9 @@ def fit_reasoner(blank: Reasoner, cohort: Cohort, settings: Settings) -> Reasone
         and learners
         and all(each.reasoner.baseline.fitted.any() for each in learners)
     ):
+        tests = [cohort[rows] for rows in held_out]
         reasoner = fit_evidence(
-            replace(whole, reasoner=reasoner), learners, [cohort[rows] for rows in held_out]
+            replace(whole, reasoner=reasoner), learners, tests, relations=settings.relations
         )
     if settings.clear_normals:
         reasoner = _with_triage(replace(whole, reasoner=reasoner), learners, held_out, settings.clear_normals)

@@ -65,8 +65,7 @@ class Knowledge:
 
     def edges(self, constraints: Constraints) -> Floats:
         """Log odds ratios by source and target: first those counted, then those that the ontology implies."""
-        excluded = np.outer(constraints.normal, constraints.abnormal)
-        implied = (constraints.is_a | constraints.is_a.T).astype(float) - (excluded | excluded.T)
+        implied = (constraints.is_a | constraints.is_a.T).astype(float) - constraints.exclusions
         counted = np.zeros_like(implied)
         a, b = np.nonzero((self.pair_source >= 0) & (implied == 0))
         source, both = self.pair_source[a, b], self.together[a, b]

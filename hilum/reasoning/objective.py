@@ -16,6 +16,8 @@ Goal = Literal["f1", "image-f1", "sensitivity"]
 class Objective:
     goal: Goal = "f1"
     sensitivity: float = 0.9
+    #: Take the peak of each smoothed F1 curve, not the exact one. This needs calibrated log-odds.
+    steady: bool = False
 
     def __post_init__(self) -> None:
         if self.goal not in get_args(Goal):
@@ -33,15 +35,12 @@ class Objective:
             return float(f1.mean())
         return float((recall + precision_recall_f1(~truth, ~called, weights)[1]).mean() / 2)
 
-    def thresholds(self, log_odds: Floats, truth: Flags, weights: Floats, *, steady: bool = False) -> Floats:
-        """The best threshold for each column, which needs a positive, midway between two scores.
-
-        `steady` takes the peak of the smoothed F1 curve instead, and needs calibrated log-odds.
-        """
+    def thresholds(self, log_odds: Floats, truth: Flags, weights: Floats) -> Floats:
+        """The best threshold for each column, which needs a positive, midway between two scores."""
         rankings = [Ranking.of(actual, scores) for actual, scores in zip(truth.T, log_odds.T, strict=True)]
         if self.goal == "sensitivity":
             return np.array([at_sensitivity(ranking, weights, self.sensitivity) for ranking in rankings])
-        if steady and self.goal == "f1":
+        if self.steady and self.goal == "f1":
             return np.array([_steady_f1(ranking, weights) for ranking in rankings])
         best = np.array([_cut(r, int(np.argmax(_f1_curve(r, weights)))) for r in rankings])
         return best if self.goal == "f1" else _ascend_image_f1(rankings, best, log_odds, truth, weights)
@@ -65,14 +64,17 @@ def _f1_curve(ranking: Ranking, weights: Floats) -> Floats:
 
 
 def _steady_f1(ranking: Ranking, weights: Floats) -> float:
-    # The exact peak follows single studies. The width shrinks as kernel smoothing's usual rate does.
-    width = 1.0 * float(ranking.truth.sum()) ** -0.2
-    curve = _f1_curve(ranking, weights)
-    grid = _cut(ranking, int(np.argmax(curve))) + width * np.linspace(-8, 8, 161)
+    """The best threshold once each score is blurred, since the exact peak follows single studies."""
+    width = 1.3 * float(ranking.truth.sum()) ** -0.2  # the usual rate of kernel smoothing
+    hits, false = ranking.counts(weights)
+    grid = ranking.scores[np.argmax(_f1_curve(ranking, weights))] + width * np.linspace(-8, 8, 161)
     called = np.searchsorted(-ranking.scores, -grid, side="right")
     kernel = np.exp(-(np.linspace(-3, 3, 61) ** 2) / 2)
-    smoothed = np.convolve(np.append(0, curve)[called], kernel, mode="valid")
-    peak = np.flatnonzero(smoothed >= smoothed.max() * (1 - 1e-9))
+    found, size = (
+        np.convolve(np.append(0, part)[called], kernel, mode="valid") for part in (hits, hits + false)
+    )
+    f1 = found / (size + hits[-1] * kernel.sum())
+    peak = np.flatnonzero(f1 >= f1.max() * (1 - 1e-9))
     return float(grid[30 + peak[len(peak) // 2]])
 
 

@@ -32,18 +32,16 @@ def relation(reasoner: Reasoner, source: int, target: int) -> str:
         return f"it is a kind of {b}"
     if constraints.is_a[target, source]:
         return f"{b} is a kind of it"
-    if any(
-        constraints.normal[one] and constraints.abnormal[other]
-        for one, other in ((source, target), (target, source))
-    ):
+    if constraints.exclusions[source, target]:
         return f"it excludes {b}"
     corpus = knowledge.pair_source[source, target]
     if corpus < 0:
         return f"no corpus in the graph counts {a} with {b}"
     having = knowledge.positives[corpus, source]
+    overall = percent(knowledge.positives[corpus, target], knowledge.studies[corpus])
     return (
         f"{b} accompanies it in {percent(knowledge.together[source, target], having)} of {having:,} studies in "
-        f"{knowledge.corpora[corpus]}, against {percent(knowledge.positives[corpus, target], knowledge.studies[corpus])} of all"
+        f"{knowledge.corpora[corpus]}, against {overall} of all"
     )
 
 

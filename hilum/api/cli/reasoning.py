@@ -132,16 +132,14 @@ def _print_fit(reasoner: "Reasoner") -> None:
             told = ", ".join(f"{name.replace('_', ' ')} {value:.4f}" for name, value in values.items())
             say(f"Objective {record['objective']} in the cross-validation that chose this: {told}.")
     if (rule := reasoner.rule) and (found := record.get("search")):
-        say(
-            f"Boost {rule.boost:g} above weight {rule.boost_above:g}; discount {rule.discount:g} below {rule.discount_below:g}."
-        )
-        say(
-            f"{found['measure']} on these studies: {found['value']:.4f}, and {found['thresholds_alone']:.4f} without the rule."
-        )
+        say(f"Boost by {rule.boost:g} above a weight of {rule.boost_above:g}.")
+        say(f"Discount by {rule.discount:g} below a weight of {rule.discount_below:g}.")
+        value, control = found["value"], found["thresholds_alone"]
+        say(f"{found['measure']} on these studies: {value:.4f}, and {control:.4f} without the rule.")
         if found["by"] == "optuna":
-            gap = max(found["best_on_grid"] - found["value"], 0)
+            best, gap = found["best_on_grid"], max(found["best_on_grid"] - value, 0)
             say(
-                f"Optuna's {found['trials']} trials came within {gap:.4f} of the grid's exact best, {found['best_on_grid']:.4f}."
+                f"Optuna's {found['trials']} trials came within {gap:.4f} of the grid's exact best, {best:.4f}."
             )
     if (triage := reasoner.triage) and (found := record["triage"]):
         say(

@@ -1,0 +1,79 @@
+"""Fits the bundled detector's reasoner and writes it into the package. Run it whenever the weights change.
+
+Usage: fit_default_reasoner.py DATA [SCORES]
+
+DATA holds nih/images, nih/split.csv and nih/labels.csv.gz. Only images that the detector was not trained on are
+read. SCORES keeps their scores, and is used again while it is of the same detector.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import hilum
+from hilum.api.reasoning import BUNDLED, load_cohort
+from hilum.core.studies import match_rows
+from hilum.ontology.labels import read_labels
+from hilum.reasoning.fitting import Settings, fit_reasoner
+from hilum.reasoning.objective import Objective
+
+
+def held_out_scores(data, kept):
+    identity = hilum.Reader(guard=False).detectors[0].name
+    if kept and kept.exists() and set(pl.read_parquet(kept)["detector"]) == {identity}:
+        return pl.read_parquet(kept)
+    ids = pl.read_csv(data / "nih/split.csv").filter(pl.col("split") != "train")["id"]
+    stems = {Path(name).stem for name in ids}
+    files = sorted(path for path in (data / "nih/images").iterdir() if path.stem in stems)
+    scores = hilum.read(files).table().filter(pl.col("error").is_null())
+    if kept:
+        scores.write_parquet(kept)
+    return scores
+
+
+def raked(sample, population):
+    """Weights under which each column's share in the sample is that in the population."""
+    weights = np.ones(len(sample))
+    for _ in range(200):
+        for having, share in zip(sample.T, population.mean(axis=0), strict=True):
+            now = np.average(having, weights=weights)
+            weights *= np.where(having, share / now, (1 - share) / (1 - now))
+    return weights * weights.sum() / (weights @ weights)  # they sum to the effective number of studies
+
+
+def strata(truth, had):
+    """The images over-represent findings, so these shares are restored: each finding, none, and history."""
+    return np.column_stack([truth, ~truth.any(axis=1), had.any(axis=1), (truth & had).any(axis=1), had])
+
+
+def main(data, kept=None):
+    labels = read_labels(data / "nih/labels.csv.gz")
+    history = hilum.load_history(labels)
+    scores = held_out_scores(data, kept).drop("age", "sex", "view", strict=False)
+    assert (match_rows(scores["id"], labels.studies["id"]) >= 0).all()
+    blank, cohort = load_cohort(scores, labels, None, history)
+
+    everyone = labels.positive[:, [labels.findings.index(finding) for finding in blank.findings]]
+    population = strata(everyone, history.past(labels.studies, blank.findings).had)
+    cohort = replace(cohort, weights=raked(strata(cohort.truth, cohort.past.had), population))
+
+    # Other findings are left out: which go together in an enriched sample says little about a clinic.
+    reasoner = fit_reasoner(blank, cohort, Settings(objective=Objective(steady=True), relations=False))
+    if not reasoner.persistence:
+        sys.exit(f"history did not beat thresholds alone, so nothing was written: {reasoner.record}")
+    reasoner.save(BUNDLED)
+
+    means = cohort.weights @ reasoner.apply(cohort.inputs(reasoner)).probabilities / cohort.weights.sum()
+    print(f"{reasoner}: {len(cohort):,} images, worth {cohort.weights.sum():,.0f} after weighting")
+    print("macro F1 in cross-validation:", reasoner.record["cross_validation"])
+    print(f"{'finding':28} prevalence  mean probability  threshold")
+    for row in zip(reasoner.findings, everyone.mean(axis=0), means, reasoner.thresholds, strict=True):
+        print("{:28} {:10.4f} {:17.4f} {:10.3f}".format(*row))
+
+
+if __name__ == "__main__":
+    with hilum.showing_progress():
+        main(*map(Path, sys.argv[1:]))
