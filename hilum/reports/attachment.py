@@ -12,8 +12,9 @@ from hilum.reports.kinds import CONCEPTS, CUES, HYPOTHETICALS, JOINTS, NEGATIONS
 from hilum.reports.scope import NO_CUE, governing
 
 _NOUN = re.compile(f"[{NOUNS}]")
-_STATEMENT = re.compile(f"[{HYPOTHETICALS}]|S.*[vkC{CUES}]|[ekC].*S")
-_EXCUSED = re.compile("[kCZ]")
+_STATEMENT = re.compile(f"[k{HYPOTHETICALS}]|S.*(?:v.|[C{CUES}])|[eC].*S")
+#: Said of a site, these describe nothing: "stable mediastinum", "no aortic transection".
+_EXCUSED = re.compile("[kCZ]|[NW]o?(?:q|S*u)")
 _ENDS_IN_OBJECT = re.compile(f"[{CONCEPTS}].*[oOi].*S[lq]*$")
 _BREAK = re.compile("[b_]")
 _SUBORDINATE = re.compile("[b_wr]")
@@ -26,6 +27,7 @@ _BEFORE_NOUN = re.compile("[qlgkzAS]*$")
 #: "a nodule, which is calcified"
 _AFTERTHOUGHT = re.compile(f",?r?v?[lq45]*A(?=$|[{JOINTS}])")
 _SUSPECT = re.compile("[uC]")
+_CALLED_NORMAL = re.compile("u+vG")
 _DENIED = re.compile("[NTW!][^,&b]*$")
 _AFTER_LIST = re.compile("[,&][^|!]*$")
 _GRANTED = re.compile(f"[tkO][qlgzAS]*[{NOUNS}]")
@@ -200,7 +202,8 @@ def _doubtful(shape: str, states: tuple[int, ...], cues: list[int]) -> bool:
             if states[at] and not _DENIED.search(shape, 0, at):
                 return True
         elif states[at] > _ABSENT:
-            return True
+            if not _CALLED_NORMAL.match(shape, at):
+                return True
         elif states[at] and _AFTER_LIST.search(shape, cues[at], at) and "|" not in shape[at:]:
             return True  # it may follow the denial rather than belong to it
     if _UNMENTIONED not in states:

@@ -22,7 +22,7 @@ from hilum.reports.mentions import WORDS, Assertion, LabelledReport, Located, Me
 from hilum.reports.scope import NO_CUE
 from hilum.reports.sections import unwrapped
 from hilum.reports.senses import OTHER, Senses
-from hilum.reports.wording import TOKEN
+from hilum.reports.wording import TOKEN, without_markup
 
 LONGEST_REPORT = 20_000_000  #: characters
 
@@ -79,7 +79,7 @@ class Labeller:
         """
         known: dict[Reader, dict[str, int]] = {}
         reports: list[int] = []
-        for text in texts:
+        for text in map(without_markup, texts):
             try:
                 reader = self.reader(text)
             except InputError as error:
@@ -99,7 +99,7 @@ class Labeller:
 
     def annotate(self, text: str) -> LabelledReport:
         """A report's labels, with every mention behind them."""
-        reader = self.reader(text)
+        reader = self.reader(without_markup(text))
         found: list[Mention] = []
         unread, report = [], 0
         for start, sentence in self.sentences(text):
@@ -123,11 +123,12 @@ class Labeller:
 
     def assertions(self, text: str, spans: Iterable[tuple[int, int]]) -> list[Assertion]:
         """As `assertion`, for many spans of one text."""
-        reader = self.reader(text)
-        asserting = reader.splitter.asserting(text)
-        flowing = unwrapped(text)
+        plain = without_markup(text)
+        reader = self.reader(plain)
+        asserting = reader.splitter.asserting(plain)
+        flowing = unwrapped(plain)
         sections = [start for start, _ in asserting]
-        sentences = list(reader.splitter.located(text, 0, len(text)))
+        sentences = list(reader.splitter.located(plain, 0, len(text)))
         starts = [start for start, _ in sentences]
         found = []
         for start, end in spans:
@@ -141,12 +142,13 @@ class Labeller:
             low, high = (low, high) if aside else (max(low, section), min(high, max(section_end, end)))
             reading, at = reader.read_span(flowing[low:high], start - low, end - low)
             state, cue = reading.states[at], reading.cues[at]
-            words = None if cue in (NO_CUE, at) else Located(text, low, text[low:high], reading).span(cue)
+            words = None if cue in (NO_CUE, at) else Located(text, low, flowing[low:high], reading).span(cue)
             found.append(Assertion(None if aside and state != State.ABSENT else WORDS.get(state), words))
         return found
 
     def sentences(self, text: str) -> Iterator[tuple[int, str]]:
         """The sentences that can assert something, each with the position of its first character."""
+        text = without_markup(text)
         splitter = self.reader(text).splitter
         for start, end in splitter.asserting(text):
             yield from splitter.located(text, start, end)

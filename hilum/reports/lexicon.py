@@ -12,6 +12,7 @@ from hilum.reports.senses import OTHER, Senses, Sign
 from hilum.reports.wording import NUMBER, TOKEN, fold
 
 SHORTEST_CORRECTED = 8  #: letters; shorter words are too often one letter from another word
+SHORTEST_HARMLESS = 10  #: stricter for a word that is no finding: "stranding" must not pass as "standing"
 MOST_REMEMBERED = 100_000
 
 
@@ -111,9 +112,10 @@ class Lexicon:
                 longer = (longer.get(word) or longer.setdefault(word, (UNKNOWN, {})))[1]
             longer[words[-1]] = (entry, longer[words[-1]][1] if words[-1] in longer else {})
         self.stems.known.update(word for words in self.entries for word in words)
-        # Only ever toward an abnormality, so that a mended word cannot make a report normal.
-        abnormal = (words for words, entry in self.entries.items() if entry.findings and len(words) == 1)
-        self.stems.mend_to(words[0] for words in abnormal)
+        single = {words[0]: entry for words, entry in self.entries.items() if len(words) == 1}
+        self.stems.mend_to(
+            word for word, entry in single.items() if entry.findings or len(word) >= SHORTEST_HARMLESS
+        )
 
     def _composed(self, words: tuple[str, ...], senses: Senses) -> bool:
         """Whether a term is just a sign with its site or qualifier. As separate words, these can be shared:

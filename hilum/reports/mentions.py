@@ -75,7 +75,7 @@ class Located:
 
     def __init__(self, text: str, start: int, sentence: str, reading: Reading) -> None:
         self._text, self._starts, self._entries = text, reading.starts, reading.entries
-        self._tokens = [token.span() for token in TOKEN.finditer(text, start, start + len(sentence))]
+        self._tokens = [(start + token.start(), start + token.end()) for token in TOKEN.finditer(sentence)]
         first = start + len(sentence) - len(sentence.lstrip())
         last = first + len(sentence.strip())
         self.sentence = Span(first, last, text[first:last])

@@ -79,7 +79,8 @@ def _settle(shape: str, cues: list[int]) -> None:
     if "|" in shape or "V" in shape:
         for match in _ALTERNATIVES.finditer(shape):
             one, other = match.start(), match.start("other")
-            if all(cues[at] == NO_CUE or shape[cues[at]] in "|V" for at in (one, other)):
+            unchanged = "C" in shape[:one]  # "no change in the effusion or atelectasis"
+            if not unchanged and all(cues[at] == NO_CUE or shape[cues[at]] in "|V" for at in (one, other)):
                 cues[one] = cues[other] = match.start("cue")
     if shape[-1] in "kitl" and (sided := _OTHER_SIDE.search(shape)) and _denied(shape, cues, sided.start(1)):
         cues[sided.start(1)] = NO_CUE

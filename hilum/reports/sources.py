@@ -155,9 +155,9 @@ class Reports:
                 )
             parts = pl.DataFrame([table.text(column) for column in columns])
             frame = parts.select(text=pl.concat_str(pl.all(), separator=FIELD_END, ignore_nulls=True))
-            frame = frame.with_columns(pl.col("text").str.replace_all(r"\r([^\n])", "\n$1"))
             frame = frame.with_columns(table.text(c).alias(name) for name, c in study_names(table).items())
-            numbers = prefix + pl.int_range(done + 1, done + 1 + pl.len()).cast(pl.String)
+            lacking = prefix + ("row " if "id" in frame.columns else "")
+            numbers = lacking + pl.int_range(done + 1, done + 1 + pl.len()).cast(pl.String)
             yield self._completed(frame).with_columns(pl.col("id").fill_null(numbers))
             done += frame.height
 

@@ -12,6 +12,10 @@ TOKEN = re.compile(
     r"|[0-9]+(?:[.,][0-9]+)?|[-–—](?<= .)(?= )|[^\x00-\x7f\W]+"
 )
 
+#: Line breaks as exports spell them, and other marks that are no part of the text.
+_MARKUP = re.compile(
+    r"(?P<line>\\n|\\\.br\\|<(?i:br ?/?|/p|/div|/li)>|\r(?!\n))|\\[rt]|_x000D_|\x1b\[[0-9;]*m|\xa0|&nbsp;"
+)
 _GROUP = re.compile(r"\(([^()]*)\)(\??)")
 
 
@@ -20,6 +24,21 @@ def fold(word: str) -> str:
     if word.isascii():
         return word.lower()
     return "".join(c for c in unicodedata.normalize("NFKD", word).casefold() if not unicodedata.combining(c))
+
+
+def without_markup(text: str) -> str:
+    """The text, of the same length, with blanks for markup. Else a word would be joined to it."""
+    if (
+        "\\" in text
+        or "<" in text
+        or "_x" in text
+        or "&" in text
+        or "\r" in text
+        or "\x1b" in text
+        or "\xa0" in text
+    ):
+        return _MARKUP.sub(lambda mark: ("\n" if mark["line"] else "").ljust(len(mark[0])), text)
+    return text
 
 
 def phrases(patterns: str) -> list[str]:

@@ -13,11 +13,65 @@ from hilum.reports import labeller as module
 
 LABELLER = hilum.load_labeller()
 ONTOLOGY = LABELLER.ontology
-WORDS = """no not without or and nor , ; : . ( ) ? / - \n \n\n with but which the of in at is there likely possible resolved removed
-    non versus if recommend effusion pneumothorax nodules fracture ett tip carina 3 cm heart lungs rib clear normal enlarged calcified
-    left small old stable change findings: history: impression: comparison: scimitar sin ni derrame neumotórax é … (-) to suggest
-    """.split(" ")  # noqa: SIM905
-soup = st.lists(st.sampled_from([word for word in WORDS if word]), max_size=25).map(" ".join)
+WORDS = [
+    *[
+        "no",
+        "not",
+        "without",
+        "or",
+        "and",
+        "nor",
+        "with",
+        "but",
+        "which",
+        "the",
+        "of",
+        "in",
+        "at",
+        "is",
+        "there",
+    ],
+    *[
+        "likely",
+        "possible",
+        "resolved",
+        "removed",
+        "non",
+        "versus",
+        "if",
+        "recommend",
+        "to suggest",
+        "stable",
+    ],
+    *[
+        "effusion",
+        "pneumothorax",
+        "nodules",
+        "fracture",
+        "ett",
+        "tip",
+        "carina",
+        "3 cm",
+        "heart",
+        "lungs",
+        "rib",
+    ],
+    *[
+        "clear",
+        "normal",
+        "enlarged",
+        "calcified",
+        "left",
+        "small",
+        "old",
+        "change",
+        "scimitar",
+        "sin",
+        "derrame",
+    ],
+    *["findings:", "history:", "impression:", "comparison:", "\n\n", "(-)", "<br>", *",;:.()?/-\n…é"],
+]
+soup = st.lists(st.sampled_from(WORDS), max_size=25).map(" ".join)
 texts = soup | st.text(max_size=80)
 
 
@@ -101,6 +155,13 @@ def test_decomposed_accents_and_ligatures_keep_their_spans():
         "Condensación",
     ]
     assert labels("Small eﬀusion.")["pleural_effusion"] == "present"
+
+
+@pytest.mark.parametrize("line_end", ["\r", "\r\n", r"\n", r"\r\n", "<br/>", "\\.br\\", "_x000D_\n"])
+def test_line_breaks_as_exports_spell_them(line_end):
+    text = f"Cardiomegaly{line_end}No\xa0pneumothorax{line_end}Effusion"
+    assert labels(text) == labels("Cardiomegaly. No pneumothorax. Effusion.")
+    assert LABELLER.states([text]).tolist() == LABELLER.states(["Cardiomegaly. No ptx. Effusion."]).tolist()
 
 
 def test_a_mention_has_its_details():
@@ -202,7 +263,7 @@ def test_a_similar_word_is_not_a_slip(word):
 def test_a_vocabulary_adds_findings_and_terms(tmp_path):
     table = tmp_path / "terms.csv"
     table.write_text(
-        "finding,term,parent\nscimitar,scimitar vein,\npleural_effusion,wet base,\nsubpulmonic,sub-pulmonic pool,effusion\n"
+        "finding,term,parent\nscimitar,scimitar vein,\npleural_effusion,wet base,\nsubpulmonic,,effusion\n"
     )
     labeller = hilum.load_labeller(table)
     assert labeller.annotate("Clear lungs. Scimitar veins.").labels == {
