@@ -3,18 +3,19 @@
 import datetime
 import io
 import re
+import zlib
 from typing import Any
 
 import pydicom
 from numpy.typing import NDArray
-from pydicom import Dataset, uid
+from pydicom import Dataset, filereader, uid
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import pixel_array
 
 from hilum.core.errors import InputError
 from hilum.perception.grayscale import display, number
-from hilum.perception.radiograph import Header, ImageFile, NoImageError, Radiograph, to_grey
+from hilum.perception.radiograph import MAX_BYTES, Header, ImageFile, NoImageError, Radiograph, to_grey
 
 _YEARS = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
 _FASTEST = dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls") | dict.fromkeys(
@@ -24,12 +25,24 @@ _FASTEST = dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls") | dict.fromkeys
 
 def read_dataset(data: bytes) -> Dataset:
     """The file's attributes, with a transfer syntax even where it has no file meta."""
+    _limit_inflation(data)
     dataset = pydicom.dcmread(io.BytesIO(data), force=True)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         implicit, little = dataset.original_encoding
         explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
     return dataset
+
+
+def _limit_inflation(data: bytes) -> None:
+    """pydicom inflates a deflated file whole, before its size can be known."""
+    file = io.BytesIO(data)
+    filereader.read_preamble(file, force=True)
+    meta = filereader.read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag.group != 2)
+    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(file.read(), MAX_BYTES + 1)
+        if len(inflated) > MAX_BYTES:
+            raise InputError(f"inflated, the file is above the limit of {MAX_BYTES:,} bytes")
 
 
 def open_dicom(data: bytes) -> ImageFile:
@@ -67,7 +80,11 @@ def _decompress(data: bytes) -> NDArray[Any]:
     dataset = read_dataset(data)
     # pydicom would try GDCM first, which takes twice as long over these syntaxes.
     plugin = _FASTEST.get(dataset.file_meta.TransferSyntaxUID, "")
-    return pixel_array(dataset, decoding_plugin=plugin, correct_unused_bits=False)
+    try:
+        return pixel_array(dataset, decoding_plugin=plugin, correct_unused_bits=False)
+    except RuntimeError as error:  # Its text is about the codec's internals.
+        syntax = dataset.file_meta.TransferSyntaxUID.name
+        raise InputError(f"the DICOM file is damaged or truncated (cannot decode its {syntax})") from error
 
 
 def _require_decoder(dataset: Dataset) -> None:

@@ -12,11 +12,10 @@ from PIL import ImageFile as pillow
 from PIL import ImageOps, JpegImagePlugin, PngImagePlugin
 
 from hilum.core.errors import HilumError, InputError
-from hilum.perception.radiograph import Header, ImageFile, Radiograph, spread, to_grey
+from hilum.perception.radiograph import MAX_BYTES, Header, ImageFile, Radiograph, spread, to_grey
 
 Source = str | os.PathLike[str] | bytes
 
-MAX_BYTES = 400_000_000
 _PNG, _JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
 # Without a preamble, a DICOM file starts with the file meta group or the identifying group.
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")

@@ -21,11 +21,10 @@ def overlay(pixels: Floats, heat: Floats, caption: str) -> bytes:
     opacity = 0.55 * np.clip(2.5 * heat - 1, 0, 1)[..., None]
     picture = (255 * pixels[..., None] * (1 - opacity) + colours * opacity).astype(np.uint8)
     scale = pixels.shape[1] / 900
-    strip = np.zeros((round(44 * scale) + 1, *picture.shape[1:]), np.uint8)
-    place = (round(10 * scale), round(31 * scale))
-    # Drawn over the image's foot, so that the overlay keeps the image's coordinates.
-    cv2.putText(strip, caption, place, cv2.FONT_HERSHEY_SIMPLEX, scale, (255,) * 3, 1, cv2.LINE_AA)
-    picture[-len(strip) :] = strip
+    x, y = round(10 * scale), round(31 * scale)
+    # White on a shadow can be read on any ground, and hides less than a bar would.
+    for place, grey in (((x + 1, y + 1), 0), ((x, y), 255)):
+        cv2.putText(picture, caption, place, cv2.FONT_HERSHEY_SIMPLEX, scale, (grey,) * 3, 1, cv2.LINE_AA)
     return cv2.imencode(".png", picture)[1].tobytes()
 
 

@@ -15,6 +15,7 @@ from hilum.perception.detector import Floats
 
 # The largest radiography panels, 43 cm at 76 µm, have 32 million pixels.
 MAX_PIXELS = 50_000_000
+MAX_BYTES = 400_000_000
 
 
 class NoImageError(InputError):

@@ -299,3 +299,15 @@ def test_the_page_on_plugging_in(cli, tmp_path, monkeypatch):
         assert result.exit_code == 0, result.stderr + result.stdout
     assert "new.dcm" in result.stdout
     assert "hilum fit" not in result.stderr
+
+
+def test_the_page_on_reading(cli, tmp_path, monkeypatch):
+    page = (ROOT / "docs/reading.md").read_text()
+    code, commands = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("python", "sh"))
+    image = dicom(CHEST, PatientID="7", StudyDate="20200503")
+    history = b"id,patient,date,text\nr,7,2020-01-31,Right pleural effusion.\n"
+    monkeypatch.chdir(write(tmp_path, {"chest.dcm": image, "archive/a": image, "reports.csv": history}))
+    assert [cli(*shlex.split(line, comments=True)[1:]).exit_code for line in commands.splitlines()] == [0] * 4
+    exec(code, {})
+    for name in ("findings.parquet", f"maps/a.{EFFUSION}.png", "reports/a.sr.dcm", "chest.sr.dcm"):
+        assert Path(name).stat().st_size

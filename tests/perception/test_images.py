@@ -218,6 +218,15 @@ def test_pixel_limit_comes_before_decoding():
             open_image(data)
 
 
+def test_a_deflated_file_is_limited_by_its_inflated_size(monkeypatch):
+    content = dataset(np.tile(P, (64, 16)))
+    content.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    assert shown(saved(content))[:4] == pytest.approx(AS_P, abs=0.001)
+    monkeypatch.setattr("hilum.perception.dicom.MAX_BYTES", 5000)
+    with pytest.raises(InputError, match="inflated"):
+        open_image(saved(content))
+
+
 NOISE = np.random.default_rng(0).integers(0, 256, (32, 32), np.uint8)
 FILES = [picture(NOISE), picture(NOISE, "JPEG"), dicom(NOISE)]
 
