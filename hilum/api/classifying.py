@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from hilum.core.batches import Engine, Worker, map_batches
-from hilum.core.errors import UsageError, notice
+from hilum.core.errors import UsageError, listed, notice
 from hilum.core.files import StrPath
 from hilum.core.journal import Journal
 from hilum.core.output import check_output, write_table
 from hilum.core.progress import progress
 from hilum.core.tables import TABLE_ENDINGS, TableSource, ending, stream_table
-from hilum.reports.classifier.concepts import Vocabulary, labeller_for
 from hilum.reports.classifier.examples import read_examples, report_columns
 from hilum.reports.classifier.model import Classifier
 from hilum.reports.classifier.predictions import COLUMNS, predictions
 from hilum.reports.classifier.settings import Concepts, Method, Settings
 from hilum.reports.classifier.stored import load_classifier, save_classifier
+from hilum.reports.labeller import Vocabulary, labeller_for
 from hilum.reports.sources import TEXT_COLUMNS, Reports
 
 if TYPE_CHECKING:
@@ -199,7 +199,12 @@ def _text_columns(source: TableSource | None, model: Classifier, columns: Sequen
         return columns or task.columns
     table = next(stream_table(source, (*columns, *task.columns, *TEXT_COLUMNS)))
     trained = task.columns if all(map(table.column, task.columns)) else ()
-    return report_columns(table, columns or trained, task.target)
+    found = report_columns(table, columns or trained, task.target)
+    if not columns and len(found) < len(task.columns) and any(map(table.column, task.columns)):
+        notice(
+            f"{table.name}: the model was trained on {listed(task.columns)}, and reads {listed(found)} here"
+        )
+    return found
 
 
 def _worker(model: Classifier, explain: bool) -> Worker:

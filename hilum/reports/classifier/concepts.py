@@ -1,17 +1,17 @@
 """Reports as the ontology's concepts."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hilum.core.files import StrPath
+from hilum.core.errors import InputError
 from hilum.ontology import NORMAL
 from hilum.ontology.labels import State
 from hilum.reports.classifier.settings import Settings
-from hilum.reports.labeller import Labeller, load_labeller
+from hilum.reports.labeller import Labeller
+from hilum.reports.wording import without_markup
 
 #: The states in which each assertion holds. What is affirmed is suspected too, so that the two share evidence.
 ASSERTIONS = {
@@ -46,38 +46,30 @@ class ConceptReader:
             "text": [],
         }[settings.method]
 
-    def read(self, texts: Sequence[str]) -> NDArray[Any]:
-        if not self.concepts:
-            return np.zeros((len(texts), 0), np.bool_)
-        if self._settings.method == "paper":
-            counts = self._mentions(texts)
+    def read(self, texts: Sequence[str], refused: dict[int, str] | None = None) -> NDArray[Any]:
+        """A report that the labeller refuses has no concepts, and the cause is put in `refused`."""
+        if self._settings.method != "asserted":
+            counts = self._mentions(texts, {} if refused is None else refused)
             return counts > 0 if self._settings.concepts == "binary" else counts
-        states = self.labeller.states(texts)
+        states = self.labeller.states(texts, refused)
         states = np.column_stack([states, *(states[:, members].max(axis=1) for members in self._members)])
         return np.hstack([(least <= states) & (states <= most) for least, most in ASSERTIONS.values()])
 
-    def _mentions(self, texts: Sequence[str]) -> NDArray[np.int32]:
+    def _mentions(self, texts: Sequence[str], refused: dict[int, str]) -> NDArray[np.int32]:
         """How often each disorder is named, whatever is said of it, and without its ancestors."""
         counts = np.zeros((len(texts), len(self.concepts)), np.int32)
         known: dict[tuple[str, str], list[int]] = {}
-        for row, text in zip(counts, texts, strict=True):
-            reader = self.labeller.reader(text)
-            for start, end in reader.splitter.asserting(text):
+        for row, text in enumerate(map(without_markup, texts)):
+            try:
+                reader = self.labeller.reader(text)
+            except InputError as error:
+                refused[row] = str(error)
+                continue
+            for start, end in reader.splitter.asserting(text) if self.concepts else ():
                 for sentence in reader.splitter.sentences(text[start:end]):
-                    key = reader.language.code, sentence
-                    if key not in known:
+                    if (key := (reader.language.code, sentence)) not in known:
                         named = {(finding, slot[0]) for finding, _, slot, _ in reader.read(sentence).claims}
                         known[key] = [self._positions[name] for name, _ in named if name in self._positions]
                     for position in known[key]:
-                        row[position] += 1
+                        counts[row, position] += 1
         return counts
-
-
-Vocabulary = StrPath | Sequence[StrPath] | Labeller | None
-
-
-def labeller_for(vocabulary: Vocabulary, language: str | None) -> Labeller:
-    if isinstance(vocabulary, Labeller):
-        return vocabulary.speaking(language) if language else vocabulary
-    files = [vocabulary] if isinstance(vocabulary, str | os.PathLike) else vocabulary or ()
-    return load_labeller(*files, language=language)

@@ -12,9 +12,10 @@ from hilum.ontology import NORMAL
 from hilum.ontology.labels import State
 from hilum.reports.classifier.concepts import MENTIONED
 from hilum.reports.classifier.model import Classifier, Scored
-from hilum.reports.classifier.words import folded, terms
+from hilum.reports.classifier.words import folded, terms, with_runs
 from hilum.reports.mentions import LabelledReport
 from hilum.reports.sections import FIELD_END
+from hilum.reports.wording import without_markup
 
 MOST_DRIVERS = 8
 MOST_SENTENCES = 3  #: for each driver
@@ -36,13 +37,14 @@ def drivers(
 ) -> Iterator[list[dict[str, Any]]]:
     """Each text's `DRIVER`s, weightiest first."""
     rows, columns, values = scored.features
+    texts = ["" if row in scored.refused else text for row, text in enumerate(texts)]
     order = np.argsort(rows, kind="stable")
     starts = np.searchsorted(rows[order], np.arange(len(texts) + 1))
     sides = np.hstack([-model.weights, model.weights]) if len(model.bias) == 1 else model.weights
-    sentences = [_sentences(model, text) for text in texts]
+    sentences = [_sentences(model, without_markup(text)) for text in texts]
     places = _places(model, sentences)
     for row, (text, side) in enumerate(zip(texts, predicted, strict=True)):
-        cells = order[starts[row] : starts[row + 1]]
+        cells = order[starts[row] : starts[row + bool(text)]]
         weights: dict[tuple[str, str], float] = defaultdict(float)
         assertions = {}
         for column, weight in zip(columns[cells], values[cells] * sides[columns[cells], side], strict=True):
@@ -77,13 +79,9 @@ def _places(model: Classifier, sentences: list[list[str]]) -> dict[tuple[int, st
         orient="row",
     )
     words = terms(folded(frame["text"]))
-    words = frame.select("report", "at")[words["row"]].with_columns(words["term"])
-    term = pl.col("term")
-    runs = pl.concat(
-        words.with_columns(term=pl.concat_str([term.shift(-n) for n in range(length)], separator=" "))
-        for length in range(1, model.settings.ngrams + 1)
-    )
-    grouped = runs.filter(term.is_in(model.words)).group_by("report", "term").agg("at")
+    words = frame.select(row="report", at="at")[words["row"]].with_columns(words["term"])
+    known = with_runs(words, model.settings.ngrams).filter(pl.col("term").is_in(model.words))
+    grouped = known.group_by("row", "term").agg("at")
     return {(row, name): places for row, name, places in grouped.iter_rows()}
 
 
@@ -94,13 +92,12 @@ def _evidence(model: Classifier, report: LabelledReport, name: str, assertion: s
         return MENTIONED, [mention.sentence.text for mention in mentions if mention.finding == name]
     members = model.reader.groups.get(name, [name])
     state = max((report.labels[f] for f in members if f in report.labels), key=lambda s: State[s.upper()])
-    if name == NORMAL and assertion == "denied":
+    if name != NORMAL:
+        below = ontology.descendants(name) if name in ontology and assertion != "denied" else ()
+        found = [m for m in mentions if m.state == state and (m.finding in members or m.finding in below)]
+    elif assertion == "denied":
         causes = {None, *ontology.excludes(NORMAL)}
-        found = (m for m in mentions if m.finding in causes and State[m.state.upper()] >= State.PROBABLE)
+        found = [m for m in mentions if m.finding in causes and State[m.state.upper()] >= State.PROBABLE]
     else:
-        causes = {
-            *members,
-            *(ontology.descendants(name) if name in ontology and assertion != "denied" else ()),
-        }
-        found = (m for m in mentions if m.finding in causes and m.state == state)
+        found = [m for m in mentions if m.finding == NORMAL] + [m for m in mentions if m.state == "absent"]
     return state, [mention.sentence.text for mention in found]

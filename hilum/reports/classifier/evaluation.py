@@ -27,6 +27,7 @@ from hilum.reports.classifier.training import (
     Words,
     choose_concepts,
     mutual_information,
+    read_concepts,
     splits,
 )
 from hilum.reports.labeller import Labeller
@@ -158,7 +159,7 @@ class Contest:
     def __init__(self, examples: Examples, labeller: Labeller) -> None:
         self._examples, self._labeller, texts = examples, labeller, examples.texts.to_list()
         self._bags = {ngrams: Bag.of(examples, ngrams) for ngrams in (1, 3)}
-        self._asserted = ConceptReader(labeller, Settings()).read(texts)
+        self._asserted = read_concepts(ConceptReader(labeller, Settings()), examples)
         counts = ConceptReader(labeller, replace(PAPER, concepts="counts")).read(texts)
         self._mentions = {"counts": counts, "binary": counts > 0}
 

@@ -13,7 +13,7 @@ from hilum.core.folds import patient_numbers
 from hilum.core.studies import study_columns, study_names
 from hilum.core.tables import MISSING, Table, TableSource, read_table
 from hilum.reports.classifier.model import Task
-from hilum.reports.classifier.words import blank, folded
+from hilum.reports.classifier.words import blank, folded, lowered
 from hilum.reports.sources import TEXT_COLUMNS, Reports, text_columns
 
 MOST_CLASSES = 100
@@ -127,7 +127,7 @@ def _keys(cells: pl.Series) -> pl.Series:
 
 
 def _spelled(cells: pl.Series) -> pl.Series:
-    plain = folded(cells).str.replace_all(r"\s+", " ").str.replace("−", "-", literal=True)
+    plain = lowered(cells.fill_null("")).str.replace_all(r"\s+", " ").str.replace("−", "-", literal=True)
     return plain.str.replace(r"^(-?\d+),(\d+)$", "$1.$2").str.replace(r"^(-?\d+)\.0+$", "$1")
 
 

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from hilum.core.calibration import Floats, sigmoid
 from hilum.reports.classifier.concepts import Concept, ConceptReader
 from hilum.reports.classifier.settings import Settings
 from hilum.reports.classifier.words import Cells, blank, folded, tally, terms, weighted
 from hilum.reports.labeller import Labeller
+
+EMPTY = "the text is empty"
+UNKNOWN = "the text has no word or finding that the model knows"
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,7 @@ class Task:
 class Scored(NamedTuple):
     features: Cells
     log_odds: Floats  #: with a column for each class, or for two classes one column, for the second
-    blank: NDArray[np.bool_]
-    unknown: NDArray[np.bool_]  #: there is no word that the model knows, and no concept
+    refused: dict[int, str]  #: why a report's scores mean nothing, by its position
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +63,18 @@ class Classifier:
 
     def score(self, texts: Sequence[str] | pl.Series) -> Scored:
         given = pl.Series(texts, dtype=pl.String).fill_null("")
-        plain = folded(given)
+        plain, refused = folded(given), dict[int, str]()
         words = weighted(tally(terms(plain, self.settings.ngrams), self._known), self.idf)
-        found = self.reader.read(given.to_list())
+        found = self.reader.read(given.to_list(), refused)
         kept = found[:, self._columns]
         rows, columns = np.nonzero(kept)
         concepts = Cells(rows, columns + len(self.words), kept[rows, columns])
         cells = Cells(*map(np.concatenate, zip(words, concepts, strict=True)))
         sums = [np.bincount(cells.rows, cells.values * w[cells.columns], len(given)) for w in self.weights.T]
         unknown = (np.bincount(words.rows, minlength=len(given)) == 0) & ~found.any(axis=1)
-        return Scored(cells, np.stack(sums, axis=1) + self.bias, blank(plain), unknown)
+        refused = dict.fromkeys(np.flatnonzero(unknown).tolist(), UNKNOWN) | refused
+        refused |= dict.fromkeys(np.flatnonzero(blank(plain)).tolist(), EMPTY)
+        return Scored(cells, np.stack(sums, axis=1) + self.bias, refused)
 
 
 def probabilities(log_odds: Floats) -> Floats:

@@ -7,8 +7,6 @@ from hilum.reports.classifier.drivers import DRIVER, drivers
 from hilum.reports.classifier.model import Classifier, probabilities
 
 COLUMNS = ("id", "prediction", "probability")
-EMPTY = "the text is empty, so it is not classified"
-UNKNOWN = "the text has no word or finding that the model knows, so it is not classified"
 
 
 def predictions(model: Classifier, reports: pl.DataFrame, explain: bool = False) -> pl.DataFrame:
@@ -32,7 +30,7 @@ def predictions(model: Classifier, reports: pl.DataFrame, explain: bool = False)
         answers["probabilities"] = pl.DataFrame(shares, list(task.classes), orient="row").to_struct()
         found = list(drivers(model, texts.to_list(), scored, predicted.tolist()))
         answers["drivers"] = pl.Series(found, dtype=pl.List(DRIVER))
-    causes = pl.Series([None, UNKNOWN, EMPTY]).gather(np.maximum(2 * scored.blank, scored.unknown))
-    errors = reports["error"].fill_null("report " + reports["id"] + ": " + causes)
+    causes = pl.Series(list(map(scored.refused.get, range(len(texts)))), dtype=pl.String)
+    errors = reports["error"].fill_null("report " + reports["id"] + " is not classified: " + causes)
     table = pl.DataFrame(answers).select(pl.when(errors.is_null()).then(pl.all()).name.keep())
     return pl.DataFrame([reports["id"], *table, errors])

@@ -26,6 +26,7 @@ from hilum.reports.labeller import Labeller
 Matrix = sparse.csr_array
 
 CALIBRATION_FOLDS = 5
+PLENTY = 5_000  #: reports, with which three folds calibrate as well as five
 WORD_TRUST = 0.7  #: a word may be denied or hedged, which a concept's feature says
 INTERCEPT_SCALE = 5.0  #: liblinear penalises the intercept, and the less the larger this is
 
@@ -70,7 +71,7 @@ def train(examples: Examples, settings: Settings, labeller: Labeller) -> Classif
     rows = np.arange(len(examples.labels))
     bag, reader = Bag.of(examples, settings.ngrams), ConceptReader(labeller, settings)
     words = Words.of(bag, examples, rows, settings)
-    concepts = reader.read(examples.texts.to_list())
+    concepts = read_concepts(reader, examples)
     chosen = choose_concepts(concepts, examples.labels, settings)
     if not len(words.columns) + len(chosen):
         raise InputError(
@@ -94,6 +95,18 @@ def train(examples: Examples, settings: Settings, labeller: Labeller) -> Classif
         weights=weights[np.r_[: len(words.columns), len(words.columns) + chosen]],
         bias=bias,
     )
+
+
+def read_concepts(reader: ConceptReader, examples: Examples) -> NDArray[Any]:
+    """A few reports that the labeller refuses still teach their words."""
+    refused: dict[int, str] = {}
+    concepts = reader.read(examples.texts.to_list(), refused)
+    if refused:
+        message = f"no finding was read in {len(refused):,} of the reports: {refused[min(refused)]}"
+        if len(refused) > len(concepts) / 2:
+            raise InputError(message)
+        notice(message)
+    return concepts
 
 
 class System:
@@ -129,7 +142,8 @@ class System:
         if np.count_nonzero(~scarce) < 2:
             return weights, bias
         scores = np.zeros((len(rows), len(bias)))
-        for inside, outside in splits(self._examples.sources[rows], labels, CALIBRATION_FOLDS):
+        folds = CALIBRATION_FOLDS if len(rows) < PLENTY else 3
+        for inside, outside in splits(self._examples.sources[rows], labels, folds):
             scores[outside] = self.scores(rows[outside], *self.fit(rows[inside]))
         for n, side in enumerate(self._sides):
             if not scarce[side]:
@@ -147,8 +161,13 @@ class System:
         scale[: self._words] *= WORD_TRUST
         scaled = features.copy()
         scaled.data *= scale[scaled.indices]
-        model = LogisticRegression(C=self._settings.C, solver="liblinear", intercept_scaling=INTERCEPT_SCALE)
-        model.set_params(random_state=0).fit(scaled, truth)
+        model = LogisticRegression(
+            C=self._settings.C,
+            solver="liblinear",
+            intercept_scaling=INTERCEPT_SCALE,
+            tol=1e-3,
+            random_state=0,
+        ).fit(scaled, truth)
         return model.coef_[0] * scale, model.intercept_[0]
 
     def _svm(self, features: Matrix, truth: NDArray[np.bool_]) -> tuple[Floats, float]:
