@@ -111,12 +111,18 @@ def _split_lines(path: Path, lines: list[str], file: TextIO, separator: str) -> 
                 raise InputError(
                     f"{path}, row {done + len(rows) + 1}: a quotation mark is unpaired or misplaced ({error})"
                 ) from error
-            cells = pl.Series(rows, dtype=pl.List(pl.String))
+            cells = _as_lists(rows)
         else:
             cells = text.str.split(separator)
         yield cells
         done += len(cells)
         lines = file.readlines(CHUNK_CHARACTERS)
+
+
+def _as_lists(rows: list[list[str]]) -> pl.Series:
+    import pyarrow  # polars would build a Series for each row, many times slower
+
+    return pl.Series(pyarrow.array(rows, pyarrow.large_list(pyarrow.large_string())))
 
 
 def _below_header(path: Path, header: Header, chunks: Iterator[pl.Series]) -> Iterator[pl.DataFrame]:
