@@ -120,9 +120,10 @@ def _split_lines(path: Path, lines: list[str], file: TextIO, separator: str) -> 
 
 
 def _as_lists(rows: list[list[str]]) -> pl.Series:
-    import pyarrow  # polars would build a Series for each row, many times slower
-
-    return pl.Series(pyarrow.array(rows, pyarrow.large_list(pyarrow.large_string())))
+    """As `pl.Series(rows)`, which builds a Series for each row and is many times slower."""
+    cells = pl.Series("cells", list(chain.from_iterable(rows)), pl.String)
+    row = pl.int_range(len(rows), eager=True).repeat_by(pl.Series(map(len, rows))).explode()
+    return cells.to_frame().group_by(row.alias("row"), maintain_order=True).agg("cells")["cells"]
 
 
 def _below_header(path: Path, header: Header, chunks: Iterator[pl.Series]) -> Iterator[pl.DataFrame]:
