@@ -40,9 +40,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder, reader = parser.parse_args().folder, hilum.Reader()
-    boxes = pl.read_csv(
-        folder / "boxes.csv.gz", columns=range(6), new_columns=["id", "finding", "x", "y", "w", "h"]
-    )
+    boxes = pl.read_csv(folder / "boxes.csv.gz")[:, :6]
+    boxes.columns = ["id", "finding", "x", "y", "w", "h"]
     boxes = boxes.with_columns(pl.col("finding").map_elements(reader.ontology.resolve, pl.String))
     unseen = pl.read_csv(folder / "split.csv").filter(pl.col("split") != "train")
     tested, others = boxes.join(unseen, on="id"), boxes.join(unseen, on="id", how="anti")
