@@ -235,7 +235,7 @@ def load_cohort(
     )
     blank = Reasoner.unfitted(read.detectors, knowledge)
     unknown = ~blank.knowledge.positives.any(axis=0)
-    if unknown.any() and len(unknown) > 1:
+    if unknown.any() and len(blank.findings) > 1:
         notice(
             f"the graph has no study with {listed(np.array(blank.findings)[unknown])}, so gives no prior for it"
         )
@@ -255,8 +255,8 @@ def review_history(reasoner: Reasoner, history: History | None, studies: pl.Data
 def _with_ontology(source: ReasonerSource, vocabulary: Vocabulary) -> tuple[Reasoner | None, Ontology]:
     """A reasoner knows its own findings, so the vocabulary that it was fitted with is not needed again."""
     reasoner, ontology = None if source is None else load_reasoner(source), _ontology(vocabulary)
-    known = zip(reasoner.findings, reasoner.names, strict=True) if reasoner else ()
-    own = [Finding(finding, name) for finding, name in known if finding not in ontology]
+    known = dict(zip(reasoner.findings, reasoner.names, strict=True)) if reasoner else {}
+    own = [Finding(finding, name) for finding, name in known.items() if finding not in ontology]
     return reasoner, Ontology([*ontology.values(), *own], ontology.triples) if own else ontology
 
 
@@ -288,8 +288,8 @@ def _objective(goal: Goal | None, sensitivity: float | None) -> Objective:
 def _ontology(vocabulary: Vocabulary) -> Ontology:
     if isinstance(vocabulary, Ontology):
         return vocabulary
-    if not vocabulary or isinstance(vocabulary, str | os.PathLike):
-        return load_ontology(*[vocabulary] if vocabulary else [])
+    if vocabulary is None or isinstance(vocabulary, str | os.PathLike):
+        vocabulary = [] if vocabulary is None else [vocabulary]
     return load_ontology(*vocabulary) if isinstance(vocabulary, Sequence) else vocabulary.ontology
 
 

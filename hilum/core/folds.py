@@ -21,4 +21,4 @@ def patient_folds(
     """Give each row a fold in `range(folds)`; the folds hold equally many patients."""
     numbers = patient_numbers(patients)
     shuffled = np.random.default_rng(seed).permutation(int(numbers.max(initial=-1)) + 1)
-    return shuffled[numbers] % folds
+    return np.asarray(shuffled[numbers] % folds)

@@ -43,7 +43,7 @@ class Baseline:
     def tuned(self, scores: Floats, truth: Flags, weights: Floats, objective: Objective) -> "Baseline":
         """Fit each finding that has a positive and a negative; the others stay as they are."""
         log_odds, known = logit(scores), ~np.isnan(scores)
-        fitted = (truth & known).any(axis=0) & (~truth & known).any(axis=0)
+        fitted = np.asarray((truth & known).any(axis=0) & (~truth & known).any(axis=0))
         slope, intercept = self.slope.copy(), self.intercept.copy()
         for column in np.flatnonzero(fitted):
             rows = known[:, column]

@@ -84,7 +84,8 @@ class Evaluation:
     def caption(self) -> str:
         return (
             f"{self.studies:,} studies of {self.patients:,} patients, {len(self.findings)} findings, "
-            f"{self.folds} folds by patient. In brackets: 95% intervals, resampling patients. Gains are over thresholds alone."
+            f"{self.folds} folds by patient. In brackets: 95% intervals, resampling patients. "
+            "Gains are over thresholds alone."
         )
 
     def text_tables(self) -> Iterator[tuple[list[str], list[list[str]]]]:
@@ -191,13 +192,13 @@ def _history_alone(train: Cohort, test: Cohort, objective: Objective) -> Predict
             dense[:, rows[columns == column]] = terms[:, columns == column]
             yield np.vstack([dense, np.log1p(earlier), np.ones(len(cohort))]).T
 
-    learned, held_out = np.zeros(train.truth.shape), np.zeros(test.truth.shape)
+    learned, held_out = (np.zeros_like(cohort.truth, dtype=np.float64) for cohort in (train, test))
     for column, (ours, theirs) in enumerate(zip(features(train), features(test), strict=True)):
         weights = fit_logistic(
             ours, train.truth[:, column], precision=np.append(np.ones(ours.shape[1] - 1), 0.01)
         )
         learned[:, column], held_out[:, column] = ours @ weights, theirs @ weights
-    cuts, fitted = np.full(learned.shape[1], np.inf), train.truth.any(axis=0)
+    cuts, fitted = np.full(len(learned.T), np.inf), train.truth.any(axis=0)
     cuts[fitted] = objective.thresholds(learned[:, fitted], train.truth[:, fitted], train.weights)
     held_out[np.isnan(test.each).all(axis=0)] = np.nan
     return Predictions(sigmoid(held_out), held_out >= cuts)

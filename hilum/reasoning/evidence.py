@@ -21,6 +21,8 @@ from hilum.reasoning.relations import fit_relations
 _FIRMNESS = (1000.0, 10.0, 1.0)
 #: Standard errors by which held-out likelihood must improve: one-sided 95%.
 _CLEARLY = 1.645
+#: The least relative gain for evidence without history. Tuning thresholds anew moves F1 half this much by luck.
+_WORTHWHILE = 0.01
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,9 @@ class Learner:
             thresholds=reasoner.thresholds.copy(),
         )
         log_odds = self.trace.log_odds + persistence.deltas(self.trace.log_odds, past)
-        for column in np.flatnonzero(reasoner.baseline.fitted & (cohort.truth & past.had).any(axis=0)):
+        for column in np.flatnonzero(
+            reasoner.baseline.fitted & (cohort.truth & past.had).any(axis=0)
+        ).tolist():
             persistence.thresholds[column] = self._threshold_after_history(column, log_odds[:, column])
         return self._with(persistence=persistence)
 
@@ -133,7 +137,7 @@ class Learner:
 Stage = Callable[[Learner], Learner]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Trial:
     """The same stages learned in each fold, and judged on the patients that the fold left out."""
 
@@ -186,14 +190,15 @@ def fit_evidence(
     if not np.isnan(cohort.context).all():
         informed = trial.then(Learner.with_context)
         trial = informed if informed.clearly_likelier(trial) else trial
-    if trial is not control:
-        trial = trial.then(Learner.with_thresholds)
-        best = trial if trial.value > control.value else control
-    values = {"thresholds_alone": control.value, "without_history": best.value}
-    if cohort.past and cohort.past.had.any():
-        trial = best.then(Learner.with_history)
-        best = trial if trial.clearly_likelier(best) and trial.value > best.value else best
-        values["with_history"] = best.value
+    trial = trial if trial is control else trial.then(Learner.with_thresholds)
+    # Each finalist is paired with itself as it would be for a study without history.
+    finalists = [(control, control)] + [(trial, trial)] * (trial.value > (1 + _WORTHWHILE) * control.value)
+    for plain in dict.fromkeys([control, trial]) if cohort.past and cohort.past.had.any() else ():
+        if (informed := plain.then(Learner.with_history)).clearly_likelier(plain):
+            finalists.append((informed, plain))
+    best, plain = max(finalists, key=lambda finalist: finalist[0].value)
+    values = {"thresholds_alone": control.value, "without_history": plain.value}
+    values |= {"with_history": best.value} if best is not plain else {}
     for stage in best.stages:
         whole = stage(whole)
     return replace(whole.reasoner, record={**whole.reasoner.record, "cross_validation": values})

@@ -53,7 +53,7 @@ def fit_reasoner(blank: Reasoner, cohort: Cohort, settings: Settings) -> Reasone
     """`blank` is the unfitted reasoner for the cohort's detectors."""
     whole = fit_thresholds(blank, cohort, settings.objective)
     patients = len(np.unique(cohort.patients))
-    record = {
+    record: dict[str, Any] = {
         "studies": len(cohort),
         "patients": patients,
         "objective": settings.objective.goal,
@@ -95,7 +95,11 @@ def fit_thresholds(blank: Reasoner, cohort: Cohort, objective: Objective) -> Lea
 
 
 def rule_problem(reasoner: Reasoner, cohort: Cohort) -> RuleProblem:
-    if np.isnan(reasoner.knowledge.weight).all() or not reasoner.baseline.fitted.any():
+    if not reasoner.baseline.fitted.any():
+        raise InputError(
+            "the rule needs a finding with both a positive and a negative study, and there is none"
+        )
+    if np.isnan(reasoner.knowledge.weight).all():
         raise InputError(
             f"the rule needs the graph's weights, and it has none between {listed(reasoner.findings)}; "
             "count a graph with `hilum learn` and give it as --graph"
@@ -135,7 +139,7 @@ def _with_triage(
     if cohort.normal is None:
         verdict, mattering = RULED_OUT, mattering & reasoner.baseline.fitted
         covers = tuple(np.array(reasoner.findings)[mattering].tolist())
-        abnormal = cohort.suspected[:, mattering].any(axis=1)
+        abnormal = np.asarray(cohort.suspected[:, mattering].any(axis=1))
     else:
         verdict, abnormal = CLEARED, ~cohort.normal | cohort.suspected[:, mattering].any(axis=1)
     start, risks = (

@@ -58,7 +58,7 @@ def fit_relations(
     calibrated = baseline.calibrate(log_odds)
     prior = np.tensordot(_trust(signals, calibrated, truth, weights, edges, columns), edges, axes=1)
     for column in columns:
-        rows, centre = known[:, column], np.nanmean(calibrated[:, column])
+        rows, centre = known[:, column], float(np.nanmean(calibrated[:, column]))
         # Column-major, which makes the products of Newton's method several times faster.
         features = np.asfortranarray(np.column_stack([signals[rows], np.ones(rows.sum())]))
         features[:, column] = calibrated[rows, column] - centre

@@ -61,7 +61,7 @@ def _score_columns(table: Table, ontology: Ontology) -> list[dict[str, str]]:
     combined = finding_columns(table, ontology, plain) | raw.pop(0, {})
     for column in table.frame.columns:
         written = _WRITTEN.fullmatch(column)
-        finding = written and not written["raw"] and ontology.find(written["finding"])
+        finding = ontology.find(written["finding"]) if written and not written["raw"] else None
         if finding and combined.get(finding) in plain and table.column("triage"):
             raise InputError(
                 f"{table.name}: '{combined[finding]}' is already adjusted; keep the column '{finding}.detector'"
@@ -72,7 +72,7 @@ def _score_columns(table: Table, ontology: Ontology) -> list[dict[str, str]]:
 
 def _identity(table: Table) -> str:
     column = table.column("detector")
-    names = table.text(column).drop_nulls().unique(maintain_order=True) if column else []
+    names = table.text(column).drop_nulls().unique(maintain_order=True).to_list() if column else []
     if len(names) > 1:
         raise InputError(
             f"{table.name}: holds scores of several detectors ({listed(names)}); give each its own table"

@@ -104,7 +104,7 @@ def _finding(reasoner: Reasoner, column: int) -> Json:
 
 def _corpus(knowledge: Knowledge, source: int, findings: Sequence[str]) -> Json:
     pairs = knowledge.pair_source == source
-    sources = np.flatnonzero(pairs.any(axis=1))
+    sources = np.flatnonzero(pairs.any(axis=1)).tolist()
     return {
         "corpus": knowledge.corpora[source],
         "studies": int(knowledge.studies[source]),
@@ -113,7 +113,7 @@ def _corpus(knowledge: Knowledge, source: int, findings: Sequence[str]) -> Json:
         "weight": {findings[a]: _named(findings, knowledge.weight[a], pairs[a]) for a in sources},
         "follow_ups": {
             findings[n]: _named(_FOLLOW_UPS, knowledge.follow_ups[n].ravel())
-            for n in np.flatnonzero(knowledge.follow_up_source == source)
+            for n in np.flatnonzero(knowledge.follow_up_source == source).tolist()
         },
     }
 

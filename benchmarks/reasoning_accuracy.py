@@ -1,0 +1,71 @@
+"""Every method beside the controls, and triage, on public detectors' scores: five folds by patient.
+
+Usage: reasoning_accuracy.py DATA
+
+DATA holds nih/labels.csv.gz and, in scores/, a table for each detector. The graph is counted without the scored
+patients. The methods were designed on half of the patients, so the other half is also reported apart.
+"""
+
+import logging
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import hilum
+from hilum.api.cli.terminal import print_table
+from hilum.core.folds import patient_folds
+from hilum.core.metrics import precision_recall_f1
+from hilum.core.studies import match_rows
+from hilum.ontology.labels import read_labels
+from hilum.reasoning.evaluation import CONTROL, EVIDENCE, WITH_HISTORY
+
+
+def untouched(scores):
+    """The rows, in the order of their ids, of the patients that no design choice has seen."""
+    return patient_folds(scores.sort("id")["patient"], 2, seed=99) == 1
+
+
+def triage(scores, labels):
+    abnormal = labels.positive[match_rows(scores["id"], labels.studies["id"])].any(axis=1)
+    folds, passed = patient_folds(scores["patient"]), np.zeros(len(scores), dtype=bool)
+    for fold in range(5):
+        reasoner = hilum.fit(scores.filter(folds != fold), labels, method="threshold", clear_normals=0.99)
+        passed[folds == fold] = hilum.adjust(scores.filter(folds == fold), reasoner)["triage"] != "review"
+    return passed[~abnormal].mean(), 1 - passed[abnormal].mean()
+
+
+def main(data):
+    table = pl.read_csv(data / "nih/labels.csv.gz")
+    labels = read_labels(table)
+    history = hilum.load_history(labels)
+    for path in sorted((data / "scores").iterdir()):
+        scores = pl.read_csv(path)
+        graph = hilum.learn(table.filter(~pl.col("patient").is_in(scores["patient"].implode())))
+        result = hilum.evaluate(scores, labels, graph=graph, history=history)
+        print(f"\n{path.name}: {result.caption}")
+        for header, rows in result.text_tables():
+            print_table(header, rows)
+        critical = result.by_finding.filter(finding="pneumothorax")
+        recalls = dict(critical.select("method", "first_time_recall").iter_rows())
+        print(
+            f"first-time pneumothorax: {recalls[WITH_HISTORY]:.3f} with history, {recalls[CONTROL]:.3f} control"
+        )
+        rows = untouched(scores)
+        f1 = {
+            m: precision_recall_f1(result.truth[rows], p.called[rows])[2].mean()
+            for m, p in result.predictions.items()
+        }
+        gains = (f"{method} {f1[method] / f1[CONTROL] - 1:+.1%}" for method in (EVIDENCE, WITH_HISTORY))
+        print(f"macro F1 on the untouched half: {', '.join(gains)}")
+        print(
+            "triage at 0.99: {:.1%} of studies without a finding ruled out, sensitivity {:.4f}".format(
+                *triage(scores, labels)
+            )
+        )
+
+
+if __name__ == "__main__":
+    logging.getLogger("hilum").setLevel(logging.ERROR)
+    main(Path(sys.argv[1]))
