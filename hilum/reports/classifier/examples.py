@@ -13,6 +13,7 @@ from hilum.core.folds import patient_numbers
 from hilum.core.studies import study_columns, study_names
 from hilum.core.tables import MISSING, Table, TableSource, read_table
 from hilum.reports.classifier.model import Task
+from hilum.reports.classifier.settings import FEWEST_REPORTS
 from hilum.reports.classifier.words import blank, folded, lowered
 from hilum.reports.sources import TEXT_COLUMNS, Reports, text_columns
 
@@ -68,6 +69,10 @@ def read_examples(
         if lacking.any():
             notice(f"{table.name}: left out, since {what}: row {listed(table.rows.filter(lacking))}")
     kept = keys.is_not_null() & ~empty
+    if positive is None:
+        table.refuse(
+            _strays(keys) & kept, column, "is neither yes nor no, unlike the rest; correct or empty it"
+        )
     place = f"{table.name}, column '{column}'"
     classes, labels, yes = _classes(cells.filter(kept), keys.filter(kept), positive, place)
     task = Task(classes, class_counts(labels, classes, place), yes, column, tuple(names))
@@ -127,15 +132,26 @@ def _keys(cells: pl.Series) -> pl.Series:
 
 
 def _spelled(cells: pl.Series) -> pl.Series:
-    plain = lowered(cells.fill_null("")).str.replace_all(r"\s+", " ").str.replace("−", "-", literal=True)
-    return plain.str.replace(r"^(-?\d+),(\d+)$", "$1.$2").str.replace(r"^(-?\d+)\.0+$", "$1")
+    return _whole(lowered(cells.fill_null("")).str.replace_all(r"\s+", " ").str.replace("−", "-"))
+
+
+def _whole(cells: pl.Series) -> pl.Series:
+    """With 1.0, 1,00 and 1.0e+00 as 1."""
+    return cells.str.replace(r"(?i)^(-?\d+)(?:[.,]0+)?(?:e[-+]0+)?$", "$1")
+
+
+def _strays(keys: pl.Series) -> pl.Series:
+    """The odd slip in a column of yes and no. As a third class, it would change what the probability means."""
+    odd = ~keys.is_in([*YES, *NO]) & ~keys.str.contains(r"^\d$")
+    answered = keys.is_in(YES).any() and keys.is_in(NO).any()
+    return odd & bool(answered and odd.sum() < FEWEST_REPORTS)
 
 
 def _classes(
     cells: pl.Series, keys: pl.Series, positive: str | None, place: str
 ) -> tuple[tuple[str, ...], Integers, str | None]:
     """The classes in their commonest spelling, each row's class, and the class that means yes."""
-    rows = pl.DataFrame({"key": keys, "cell": cells.str.replace(r"^(-?\d+)[.,]0+$", "$1")})
+    rows = pl.DataFrame({"key": keys, "cell": _whole(cells)})
     names = dict(rows.group_by("key").agg(pl.col("cell").mode().min()).sort("key").iter_rows())
     chosen = "yes" if names.keys() == {"no", "yes"} else None
     if positive is not None:

@@ -14,7 +14,7 @@ def examples(values, **options):
     [
         ([0, 1, 0, 1], ("0", "1"), "1"),
         ([0.0, 1.0, 0.0, 1.0], ("0", "1"), "1"),
-        (["0,0", "1,00", "0", "1.0"], ("0", "1"), "1"),
+        (["0,0", "1,00", "0", "1.0E+00"], ("0", "1"), "1"),
         ([False, True, False, True], ("false", "true"), "true"),
         (["No", "Yes ", "No", "Yes", "0", "TRUE"], ("No", "Yes"), "Yes"),
         (["no", "sí", "no", "sí", "NO", "si"], ("no", "sí"), "sí"),
@@ -32,6 +32,13 @@ def test_spellings_of_two_classes(values, classes, positive):
 
 def test_uncertain_is_not_merged_with_no():
     assert examples([1, 0, -1] * 2).task.classes == ("-1", "0", "1")
+
+
+def test_a_slip_among_yes_and_no_is_not_a_third_class():
+    with pytest.raises(hilum.InputError, match=r"row 5, column 'y': 'yes\?' is neither yes nor no"):
+        examples(["yes", "no", "yes", "no", "yes?"])
+    assert examples(["yes", "no", "maybe"] * 5).task.classes == ("maybe", "no", "yes")
+    assert examples([0, 1, 2] * 2).task.classes == ("0", "1", "2")
 
 
 def test_a_named_class_is_told_from_the_rest():
