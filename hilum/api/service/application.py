@@ -36,10 +36,6 @@ def create_app(backend: Backend, access: Access) -> FastAPI:
         exception_handlers={HilumError: _refusal, LoadingError: _unloaded, RequestValidationError: _invalid},
     )
     app.include_router(api_routes(backend))
-    if access.token:
-        spec = app.openapi()
-        spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        spec["security"] = [{"token": []}]
 
     # Every file has a route of its own, so no part of an address ever reaches the file system.
     files = {f"/page/{path.relative_to(PAGE).as_posix()}": path for path in PAGE.rglob("*")}
@@ -48,6 +44,10 @@ def create_app(backend: Backend, access: Access) -> FastAPI:
     for address, path in files.items():
         app.add_route(address, _file(path), include_in_schema=False)
     app.add_middleware(Guard, access=access, limits=backend.limits, public=set(files), uploads=UPLOADS)
+    if access.token:
+        spec = app.openapi()
+        spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        spec["security"] = [{"token": []}]
     return app
 
 
@@ -78,6 +78,8 @@ async def _invalid(_: Request, error: Any) -> Response:
         place = [str(part)[:40] for part in found["loc"] if part != "body" and not _is_type(part)]
         if found["type"] == "json_invalid":
             found = found | {"msg": f"not JSON ({found['ctx']['error']})"}
+        elif isinstance(found.get("input"), bytes):
+            return _problem(415, "send the body as JSON, with `Content-Type: application/json`")
         causes.setdefault(".".join(place) or "the body", found["msg"].removeprefix("Value error, "))
     return _problem(422, "; ".join(f"{place}: {cause}" for place, cause in list(causes.items())[:3]))
 

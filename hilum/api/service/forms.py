@@ -37,7 +37,7 @@ _FIELDS = {
 _IMAGE = {"image": _FILE | {"description": "DICOM, PNG or JPEG."}}
 _TEXT = {"type": "string", "examples": [EXAMPLE_QUERY]}
 UPLOAD_SPEC = _body({_MULTIPART: _object("image", _IMAGE | _FIELDS)} | dict.fromkeys(_IMAGES, _FILE))
-QUERY_SPEC = _body({_QUERY: _TEXT, _FORM: _object("query", {"query": _TEXT})})
+QUERY_SPEC = _body({_FORM: _object("query", {"query": _TEXT}), _QUERY: {"type": "string"}})
 
 
 class _InMemory(MultiPartParser):

@@ -32,7 +32,7 @@ _HISTORY = "Earlier studies, as labels or report `text`, each with `patient`, an
 _RULE = (
     "Applies the paper's rule with these parameters, in place of the reasoner's weighing of other findings."
 )
-_SCORED = {
+_SCORED: dict[str, Any] = {
     "scores": [{"id": "s1", "patient": "p1", "order": 2, "effusion": 0.62, "atelectasis": 0.31}],
     "history": [{"id": "s0", "patient": "p1", "order": 1, "text": "Small left pleural effusion."}],
 }

@@ -5,8 +5,8 @@ import logging
 import signal
 import socket
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
 import uvicorn
 
@@ -49,11 +49,8 @@ def serve(
     )
     named = f"[{host}]" if ":" in host else host
     access = Access(token, (*allowed_hosts, *([socket.gethostname(), named] if token and host else [])))
-    if threading.current_thread() is threading.main_thread():
-        # uvicorn raises the signal again when it is done, which must leave time to stop the workers.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
-        suppress(KeyboardInterrupt),
+        _until_stopped(),
         _bound(host, port, token) as listener,
         start_backend(models, limits or Limits(), workers) as backend,
     ):
@@ -75,6 +72,17 @@ def serve(
             address, port = listener.getsockname()[:2]
             ready(f"http://{'localhost' if ipaddress.ip_address(address).is_unspecified else named}:{port}")
         uvicorn.Server(config).run([listener])
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    """Takes SIGTERM like Ctrl+C: uvicorn raises the signal again when it is done, before the workers are stopped."""
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(
+                signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+            )
+        yield
 
 
 def _bound(host: str, port: int, token: str | None) -> socket.socket:

@@ -29,6 +29,7 @@ Loaded = TypeVar("Loaded")
 Result = TypeVar("Result")
 
 _WATCH_SECONDS = 0.02
+_GRACE_SECONDS = 2
 _NICENESS = 5
 # A request has few rows, where more threads only get in each other's way.
 _ONE_THREAD = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -104,6 +105,9 @@ class _Worker(Generic[Loaded]):
     def close(self) -> None:
         self._closed = True
         self._thread.shutdown(cancel_futures=True)
+        # An idle process ends by itself, and tidies up after its own children.
+        self._pipe.close()
+        self._process.join(_GRACE_SECONDS if self._loaded_bytes else 0)
         self._stop()
 
     def _start(self) -> None:

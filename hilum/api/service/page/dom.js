@@ -25,6 +25,9 @@ export const el = (tag, attributes = {}, ...children) => build(document.createEl
 export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** The service's text, with what stands between backticks as code. */
+export const prose = (text = "") => text.split("`").map((part, n) => (n % 2 ? el("code", {}, part) : part));
+
 /** Columns that `numeric` names are set to the right. */
 export function table(header, rows, numeric = []) {
   const line = (tag) => (cells) =>

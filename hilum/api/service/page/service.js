@@ -33,7 +33,7 @@ export async function send(path, body, { signal, type } = {}) {
   };
   const options = { method: body ? "POST" : "GET", body: json ? JSON.stringify(body) : body, headers, signal };
   const response = await fetch(path, options).catch((error) => {
-    throw signal?.aborted ? error : new Error("The service does not answer. Is `hilum serve` still running?");
+    throw signal?.aborted ? error : new Error("The service does not answer. Is it still running?");
   });
   if (response.status !== 401) return response;
   if (token === sessionStorage.getItem("token")) await signIn();

@@ -1,10 +1,9 @@
 // The API's documentation, made from its OpenAPI description, with a way to try each call.
 
-import { byId, el, fill, table } from "../dom.js";
+import { byId, el, fill, prose, table } from "../dom.js";
 import { constant, latest, send } from "../service.js";
 
 const MOST_SHOWN = 20_000;
-const prose = (text = "") => text.split("`").map((part, n) => (n % 2 ? el("code", {}, part) : part));
 let spec;
 
 const resolved = (schema) => (schema?.$ref ? spec.components.schemas[schema.$ref.split("/").at(-1)] : schema);
@@ -26,19 +25,23 @@ function fields({ properties = {}, required = [] }) {
 /** Inputs for one call, and what it answers. */
 function trial(path, method, parameters, [type, content] = []) {
   const schema = resolved(content?.schema);
-  const inputs = parameters.map(({ name, schema }) =>
-    el("input", { name, "aria-label": name, placeholder: name, value: schema.examples?.[0], spellcheck: "false" }));
+  const posted = type === "application/x-www-form-urlencoded";
+  const named = posted ? Object.entries(schema.properties) : parameters.map(({ name, schema }) => [name, schema]);
+  const inputs = named.map(([name, { examples }]) =>
+    el("input", { name, "aria-label": name, placeholder: name, value: examples?.[0], spellcheck: "false" }));
   const file = type === "multipart/form-data" && el("input", { type: "file", "aria-label": "image" });
-  const example = JSON.stringify(schema?.examples?.[0], null, 1);
-  const body = method === "post" && !file &&
-    el("textarea", { rows: 8, "aria-label": "Request body", spellcheck: "false" }, type === "application/json" ? example : schema.examples[0]);
+  const example = type === "application/json" && JSON.stringify(schema.examples[0], null, 1);
+  const body = example &&
+    el("textarea", { rows: example.split("\n").length, "aria-label": "Request body", spellcheck: "false" }, example);
   const [output, alert] = [el("pre"), el("p", { class: "error", role: "alert" })];
   const trying = latest(output, alert);
   const onclick = () => trying(async (signal) => {
     const query = new URLSearchParams(inputs.filter(({ value }) => value).map(({ name, value }) => [name, value]));
     const form = new FormData();
     if (file?.files?.length) form.set("image", file.files[0]);
-    const response = await send(`.${path}?${query}`, file ? form : body ? body.value : null, { signal, type: body ? type : undefined });
+    const response = method === "get"
+      ? await send(`.${path}?${query}`, null, { signal })
+      : await send(`.${path}`, file ? form : posted ? query : body.value, { signal, type: body ? type : undefined });
     const answered = response.headers.get("Content-Type");
     const text = answered.includes("json") ? JSON.stringify(await response.json(), null, 1)
       : answered.startsWith("text/") ? await response.text() : `${(await response.blob()).size} bytes of ${answered}`;

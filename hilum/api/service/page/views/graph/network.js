@@ -4,6 +4,8 @@ import { byId, fill, svg } from "../../dom.js";
 import { capital, count } from "../../format.js";
 import { MEASURES, strength } from "./measures.js";
 
+const FEW = 5; // studies
+
 export const KINDS = {
   "is-a": { title: "is a", most: 4 },
   "co-occurs": { title: "co-occurs", most: 13 },
@@ -20,8 +22,10 @@ function lines(name) {
 
 export function drawNetwork({ finding, findings, corpus, relations, measure }, hiddenKinds) {
   const held = relations.filter(({ relation, count }) => relation in KINDS && !hiddenKinds.has(relation) && count !== 0);
+  // The greatest lifts are those of one or two studies, so what counts is the least that a lift may well be.
+  const rank = measure === "lift" ? "lift_low" : measure;
   const neighbours = Object.entries(KINDS).flatMap(([kind, { most }]) =>
-    held.filter(({ relation }) => relation === kind).toSorted((a, b) => b[measure] - a[measure] || 0).slice(0, most));
+    held.filter(({ relation }) => relation === kind).toSorted((a, b) => b[rank] - a[rank] || 0).slice(0, most));
   const left = held.length - neighbours.length;
   const counted = corpus.findings.includes(finding.id);
   byId("network-caption").textContent = [
@@ -34,7 +38,7 @@ export function drawNetwork({ finding, findings, corpus, relations, measure }, h
   const { width, height } = stage.getBoundingClientRect();
   stage.setAttribute("viewBox", `${-width / 2} ${-height / 2} ${width} ${height}`);
   const down = Math.max(60, Math.min(height / 2 - 62, width / 2));
-  const across = Math.max(60, Math.min(width / 2 - 125, 1.4 * down));
+  const across = Math.max(60, Math.min(width / 2 - 155, 1.4 * down));
   const greatest = Math.max(...neighbours.map((relation) => relation[measure] ?? 0));
   const nodes = neighbours.map((relation, n) => {
     const angle = (2 * Math.PI * n) / neighbours.length;
@@ -43,7 +47,7 @@ export function drawNetwork({ finding, findings, corpus, relations, measure }, h
   const radius = (id) => 5 + 22 * Math.sqrt((corpus.positives[corpus.findings.indexOf(id)] ?? 0) / corpus.studies);
 
   const chords = nodes.flatMap((a, n) => nodes.slice(n + 1)
-    .filter((b) => corpus.lift[a.column]?.[b.column] >= 2 && corpus.count[a.column][b.column] >= 5)
+    .filter((b) => corpus.lift[a.column]?.[b.column] >= 2 && corpus.count[a.column][b.column] >= FEW)
     .map((b) => svg("path", { class: "chord", d: `M${a.x} ${a.y}Q${(a.x + b.x) / 4} ${(a.y + b.y) / 4} ${b.x} ${b.y}` })));
 
   const drawn = nodes.map((node) => {
@@ -57,7 +61,8 @@ export function drawNetwork({ finding, findings, corpus, relations, measure }, h
       svg("title", {}, `${words.join(" ")}: ${told}`),
       svg("line", { x1: 0, y1: 0, x2: x, y2: y, "stroke-width": value == null ? 1.2 : 0.7 + 5 * Math.max(0, strength(measure, value, greatest)) ** 2 }),
       svg("circle", { cx: x, cy: y, r: size }),
-      value != null && svg("text", { class: "value", x: 0.7 * x, y: 0.7 * y + 4 }, MEASURES[measure].write(value)),
+      value != null && svg("text", { class: "value", x: 0.7 * x, y: 0.7 * y + 4 },
+        MEASURES[measure].write(value), node.count < FEW && ` (n = ${node.count})`),
       svg("text", { "text-anchor": ["end", "middle", "start"][side + 1] },
         words.map((line, n) => svg("tspan", { x: textX, y: textY + 4 + 14 * (n - (words.length - 1) / 2) }, line))));
   });

@@ -1,6 +1,6 @@
 // The reading view. The service keeps nothing, so the page holds the scores and sends them back to reason again.
 
-import { byId, choose, debounced, el, fill, press, stepThrough } from "../../dom.js";
+import { byId, choose, debounced, el, fill, press, prose, stepThrough } from "../../dom.js";
 import { count } from "../../format.js";
 import { call, constant, latest, notices } from "../../service.js";
 import * as earlier from "./earlier.js";
@@ -49,13 +49,13 @@ async function load(file, facts, signal) {
   const size = `${count(seen.columns)} × ${count(seen.rows)}${seen.image.rows < seen.rows ? ", shown reduced" : ""}`;
   byId("corner-study").textContent = [id, seen.description, person, size].filter(Boolean).join("\n");
   viewer.showImage(seen.image);
-  await reason();
+  render();
 }
 
 function open(file) {
   close();
   location.hash = "read";
-  reading((signal) => load(file, {}, signal));
+  reading((signal) => load(file, {}, signal).then(reason));
 }
 
 function openDemo() {
@@ -64,12 +64,10 @@ function openDemo() {
     const demo = await constant("demo");
     signal.throwIfAborted();
     await load(new File([viewer.bytes(demo.image)], "demo.png"), demo.study, signal);
-    signal.throwIfAborted();
     earlier.clear();
     demo.history.forEach(earlier.add);
     byId("rule").checked = true;
     byId("corner-about").textContent = demo.about;
-    study.selected = null;
     await reason();
   });
 }
@@ -78,9 +76,7 @@ function reason() {
   const asking = study;
   if (!asking) return;
   return reasoning(async (signal) => {
-    // If this fails, no result that the evidence on the page does not bear out may stay in view.
-    const failing = () => !signal.aborted && Object.assign(asking, { shown: null }) && render();
-    const history = earlier.rows(PATIENT);
+    const history = earlier.rows(PATIENT, asking.scores.date);
     const rule = byId("rule").checked ? (await constant("demo")).rule : null;
     const place = { patient: PATIENT, order: history.length + 1 };
     const body = { scores: [{ ...asking.scores, ...place }], history, rule };
@@ -90,10 +86,12 @@ function reason() {
       const [whole, shown = whole] = await Promise.all(responses.map((response) => response.json()));
       signal.throwIfAborted();
       Object.assign(asking, { whole, shown, asked: { ...place, history, rule } });
-      fill(byId("read-notices"), notices(responses[0]).map((text) => el("p", {}, text)));
+      fill(byId("read-notices"), notices(responses[0]).map((text) => el("p", {}, prose(text))));
       render();
     } catch (error) {
-      failing();
+      // No result may stay in view that the evidence on the page does not bear out.
+      if (!signal.aborted) asking.shown = null;
+      render();
       throw error;
     }
   });
@@ -125,9 +123,9 @@ function render() {
       el("button", { onclick: () => toggle(key), title: "Switch it back on" }, `${key.replace("finding:", "").replaceAll("_", " ")} ×`)),
   ]);
   fill(byId("findings"), findings.map((found) => findingRow(found, () => select(found.finding))));
-  if (!findings.length) return fill(byId("waterfall"));
-  const telling = findings.find((found) => found.steps.some((step) => step.switchable)) ?? findings[0];
-  select(study.selected ?? (telling.called ? telling : findings[0]).finding);
+  if (findings.length) return select(study.selected ?? findings[0].finding);
+  fill(byId("waterfall"));
+  viewer.showHeat(null);
 }
 
 function select(id) {
@@ -138,7 +136,7 @@ function select(id) {
   fill(byId("waterfall"), waterfall(found, whole, new Set(study.shown.without), toggle));
   if (focused) byId("waterfall").querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus();
   byId("to-graph").href = `#graph/${id}`;
-  viewer.showHeat(study.heatmaps[id], found.name);
+  viewer.showHeat(study.heatmaps[id], found);
 }
 
 function exportReport() {

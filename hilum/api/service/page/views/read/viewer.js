@@ -7,7 +7,7 @@ const [level, width, invert, heat] = ["level", "width", "invert", "heat"].map(by
 const MOST_ZOOM = 16;
 
 let image = null; // { samples, data, canvas }
-let overlay = null; // { canvas, name }
+let overlay = null; // { data, canvas, found }
 let view = { zoom: 1, x: 0, y: 0 }; // x and y: the image's centre, from the stage's
 let [windowed, drawing] = [false, false];
 const pointers = new Map();
@@ -33,8 +33,9 @@ export function showImage(raster) {
   reset();
 }
 
-export function showHeat(raster, name) {
-  overlay = raster && { ...surface(raster), name };
+/** Every map has a hottest spot, even of a finding that is not there, so one that is not called is drawn faint. */
+export function showHeat(raster, found) {
+  overlay = raster && { ...surface(raster), found };
   if (overlay) {
     // The cooler part stays clear, so that the anatomy there can be read.
     samplesOf(raster).forEach((sample, n) => {
@@ -94,7 +95,7 @@ function draw() {
   const [across, down] = [canvas.clientWidth, canvas.clientHeight];
   [canvas.width, canvas.height] = [across * devicePixelRatio, down * devicePixelRatio];
   const heated = image && overlay && isPressed(heat);
-  byId("corner-heat").textContent = heated ? `Heat map: ${overlay.name}\nwhere the detector looked` : "";
+  byId("corner-heat").textContent = heated ? `Where the detector looked for\n${overlay.found.name}${overlay.found.called ? "" : " (not called)"}` : "";
   byId("corner-display").textContent = image ? `Zoom ${view.zoom.toFixed(1)}×\nL ${level.value}%  W ${width.value}%` : "";
   if (!image) return;
   if (!windowed) applyWindow();
@@ -105,7 +106,9 @@ function draw() {
   context.scale(devicePixelRatio, devicePixelRatio);
   context.imageSmoothingQuality = "high";
   context.drawImage(image.canvas, ...place);
-  if (heated) context.drawImage(overlay.canvas, ...place);
+  if (!heated) return;
+  context.globalAlpha = overlay.found.called ? 1 : 0.4;
+  context.drawImage(overlay.canvas, ...place);
 }
 
 const fromCentre = (event) => [event.offsetX - canvas.clientWidth / 2, event.offsetY - canvas.clientHeight / 2];

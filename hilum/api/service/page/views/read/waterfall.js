@@ -5,6 +5,7 @@ import { capital, probability, signed } from "../../format.js";
 
 const SOURCES = { finding: "other finding", "is-a": "ontology", excludes: "ontology", "critical-hold": "critical hold" };
 const logit = (share) => Math.log(share / (1 - share));
+const verdict = (called) => (called ? "called" : "not called");
 const sentence = (reason) => `${capital(reason)}.`;
 
 /** The applied steps, with those that are switched off left in their places as `off`. */
@@ -31,8 +32,10 @@ export function waterfall(found, whole, without, toggle) {
     el("div", { class: "track" }, el("i", { class: "threshold", style: { left: at(threshold) } }), marks);
   const point = (title, level, value) =>
     el("li", { class: "point" },
-      el("div", { class: "line" }, el("span", { class: "source" }, title), el("span", { class: "number" }, probability(value))),
-      track(el("i", { class: "dot", style: { left: at(level) } })));
+      el("div", { class: "line" },
+        el("span", { class: "source" }, title),
+        track(el("i", { class: "total", style: { width: at(level) } })),
+        el("span", { class: "number" }, probability(value))));
   const row = (step, n) => {
     const [from, to] = [levels[n], levels[n] + step.delta].toSorted((a, b) => a - b);
     const source = SOURCES[step.source] ?? step.source;
@@ -42,9 +45,9 @@ export function waterfall(found, whole, without, toggle) {
       el(box ? "label" : "div", { title: box && "Switch this evidence off or on" },
         el("div", { class: "line" },
           el("span", { class: "source" }, box, capital(source)),
+          track(el("i", { class: "delta", style: { left: at(from), width: at(low + to - from) } })),
           el("span", { class: "number" }, signed(step.delta))),
-        el("p", {}, sentence(step.reason))),
-      track(el("i", { class: "delta", style: { left: at(from), width: at(low + to - from) } })));
+        el("p", {}, sentence(step.reason))));
   };
   const counterfactual = ({ key, reason }) =>
     el("li", {}, sentence(reason), key !== "score" && el("button", { class: "quiet", onclick: () => toggle(key) }, "Try"));
@@ -54,16 +57,18 @@ export function waterfall(found, whole, without, toggle) {
   return [
     el("div", { class: "verdict" },
       el("h4", {}, capital(found.name)),
-      el("span", { class: `tag ${found.called ? "called" : ""}` }, found.called ? "called" : "not called"),
+      el("span", { class: `tag ${found.called ? "called" : ""}` }, verdict(found.called)),
       el("span", { id: "result", class: "number" }, probability(found.probability))),
-    without.size > 0 && el("p", { class: "compared" },
-      `With all evidence: ${probability(whole.probability)}, ${whole.called ? "called" : "not called"}.`),
+    // There is always a line here, so that a switch stays under the pointer when it is used.
+    el("p", { class: `compared ${without.size ? "changed" : ""}` }, without.size
+      ? `With all evidence: ${probability(whole.probability)}, ${verdict(whole.called)}.`
+      : `By the detector alone: ${verdict(found.detector_called)}.`),
     el("ol", { class: "steps" },
-      point("Detector's score", found.start, found.detector_score),
+      point("Detector", found.start, found.detector_score),
       steps.map(row),
-      point("After reasoning", found.end, found.probability)),
+      point("Result", found.end, found.probability)),
     el("p", { class: "caption" },
-      `The dashed line is the threshold, ${probability(found.threshold)}. Steps are on the ${found.scale} scale.`),
+      `The dashed line is the threshold, ${probability(found.threshold)}. Steps are in ${odds ? "log-odds" : "points of score"}.`),
     section("What would change the call", found.counterfactuals.map(counterfactual)),
     section("In the graph, not applied", context.map((step) => el("li", {}, sentence(step.reason)))),
   ];
