@@ -23,6 +23,7 @@ from hilum.reports.sections import FIELD_END
 from hilum.reports.sources import Reports
 
 RUNS = 3
+PAPER = 206_000  #: reports behind the reasoning paper's graph
 
 
 def real_reports(data):
@@ -71,22 +72,29 @@ def side_by_side(texts, peers, folder):
 
 
 def command(*arguments):
-    """Seconds, and the peak memory of the largest process in MB."""
+    """Seconds on the clock and of CPU, and the peak memory of the largest process in MB."""
+    # Started from here, the command would be charged with this process's own memory.
+    measure = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"""
     start = time.perf_counter()
-    process = subprocess.Popen(
-        [Path(sys.executable).with_name("hilum"), *arguments], stderr=subprocess.DEVNULL
+    used = subprocess.check_output(
+        [sys.executable, "-c", measure, Path(sys.executable).with_name("hilum"), *arguments]
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start, *map(float, used.split())
 
 
 def whole_archives(texts, counts, folder):
-    print(f"\n`hilum label` from CSV to CSV on {os.cpu_count()} cores")
+    print(f"\nFrom a CSV file, on {os.cpu_count()} cores")
     for count in counts:
         write_table(archive(texts, count), folder / "reports.csv")
-        seconds, memory = command("label", folder / "reports.csv", "-o", folder / "labels.csv")
-        print(f"{count:>10,} reports {seconds:6.1f} s {memory:6.0f} MB")
+        for name, output in [("label", "labels.csv"), *[("learn", "graph.ttl")] * (count == PAPER)]:
+            seconds, cpu, memory = command(name, folder / "reports.csv", "-o", folder / output)
+            print(
+                f"hilum {name} {count:>10,} reports {seconds:6.1f} s {cpu:6.1f} s of CPU {memory:6.0f} MB",
+                flush=True,
+            )
 
 
 def one_long_report(texts):
@@ -111,5 +119,5 @@ if __name__ == "__main__":
     reports = real_reports(options.data)
     with tempfile.TemporaryDirectory() as name:
         side_by_side(reports, options.peers, Path(name))
-        whole_archives(reports, [1, 100_000, 206_000, *[1_000_000] * options.million], Path(name))
+        whole_archives(reports, [1, 100_000, PAPER, *[1_000_000] * options.million], Path(name))
     one_long_report(reports)

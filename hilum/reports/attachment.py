@@ -20,7 +20,7 @@ _BREAK = re.compile("[b_]")
 _SUBORDINATE = re.compile("[b_wr]")
 #: What parts a finding from a site before it, and from one after it.
 _BEHIND = re.compile(f"[{NOUNS}G]")
-_AHEAD = re.compile(f"[{NOUNS}GypL45]")
+_AHEAD = re.compile(f"[{NOUNS}GypcL45]")
 _PLACE = re.compile("[iy][tlqgzoO]*(S(?:[lq]*S)*)")
 _DISTANCE = re.compile("z[poO]t?S")
 _BEFORE_NOUN = re.compile("[qlgkzAS]*$")
@@ -50,11 +50,16 @@ Part = tuple[int, int, list[Sites]]
 @lru_cache(maxsize=50_000)
 def parse(shape: str, head_first: bool) -> Parse:
     cues = governing(shape)
-    states = tuple([_PRESENT if cue < 0 else _STATES[shape[cue]] for cue in cues])
+    if cues.count(NO_CUE) == len(cues):
+        states = (_PRESENT,) * len(cues)
+    else:
+        states = tuple([_PRESENT if cue < 0 else _STATES[shape[cue]] for cue in cues])
     parts: list[Part] = []
     phrases: dict[int, tuple[int, int]] = {}
     found: list[list[int]] = []
-    start, runs, concepts, joined = 0, list[Sites](), list[int](), False
+    runs: list[Sites] = []
+    concepts: list[int] = []
+    start, joined = 0, False
     for at, kind in enumerate(shape + "b"):
         if kind == "S":
             if not joined:
@@ -62,7 +67,7 @@ def parse(shape: str, head_first: bool) -> Parse:
             else:
                 runs[-1] = (*runs[-1], at) if head_first else (at, *runs[-1])
             joined = True
-        elif kind not in "lq":
+        elif kind not in "lqg":
             joined = False
             if kind in CONCEPTS:
                 concepts.append(at)
@@ -87,7 +92,7 @@ def parse(shape: str, head_first: bool) -> Parse:
             others = tuple([run[0] for _, _, runs in listed for run in runs])
         if not concepts:
             # It is enough to call a site stable, but not something small or round there.
-            loose = "qlz" if _EXCUSED.search(shape, low, high) else "qlzS"
+            loose = "qlgz" if _EXCUSED.search(shape, low, high) else "qlgzS"
             named = (at for at in range(low, high) if states[at] or shape[at - 1 : at + 1] == "tS")
             described += [at for at in named if shape[at] in loose or not states[at]]
         elif others and states[concepts[0]] > _ABSENT:
@@ -117,7 +122,7 @@ def details(shape: str, parsed: Parse, slot: Slot, head_first: bool) -> list[int
     elif afterthought := _AFTERTHOUGHT.match(shape, high):
         high = afterthought.end()
     return [
-        n for n in range(low, high) if shape[n] in "qlzSA" and (states[n] > _POSSIBLE or cues[n] == cues[at])
+        n for n in range(low, high) if shape[n] in "qlgzSA" and (states[n] > _POSSIBLE or cues[n] == cues[at])
     ]
 
 
@@ -136,7 +141,7 @@ def _hosts(shape: str, at: int, part: Part, head_first: bool) -> Sites:
     for run in runs:
         head = run[0]
         if head < at:
-            if not _BEHIND.search(shape, head, at) and shape[start:head].rstrip("tlqS")[-1:] not in (
+            if not _BEHIND.search(shape, head, at) and shape[start:head].rstrip("tlqgS")[-1:] not in (
                 "y",
                 "p",
             ):
@@ -148,7 +153,7 @@ def _hosts(shape: str, at: int, part: Part, head_first: bool) -> Sites:
     if not (earlier and later):
         return earlier or later
     touching = not shape[max(earlier) + 1 : at].strip("lq")
-    close = not shape[at + 1 : min(later)].strip("oOtlqA")
+    close = not shape[at + 1 : min(later)].strip("oOtlqgA")
     return later + earlier if close and not touching else earlier + later
 
 
@@ -163,7 +168,7 @@ def _attach(shape: str, parts: list[Part], phrases: dict[int, tuple[int, int]]) 
                 back = False
             elif back and on:
                 closes = shape[start - 1] in "&|!" and shape[end] == ","
-                leads = shape[parts[after][0]] in "SqltA"
+                leads = shape[parts[after][0]] in "SqgltA"
                 back = closes or not leads or bool(_ENDS_IN_OBJECT.search(shape, *parts[before][:2]))
             if back:
                 phrases[before] = (phrases[before][0], n)

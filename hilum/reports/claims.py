@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import chain
+from operator import attrgetter
 
 from hilum.ontology import NORMAL, Ontology
 from hilum.ontology.labels import State
@@ -20,6 +21,7 @@ DOUBT = "Doubt"  #: the sentence says something that was not understood
 WHOLE = "WholeNormal"  #: the lungs or the whole chest are called normal
 PART = "PartNormal"  #: some site is called normal
 
+_QUALIFIERS = attrgetter("qualifiers")
 _LINE_END = Entry(kinds.LINE_END)
 #: What ends one statement and what starts another.
 _BREAKS = re.compile(f"(?!GS)[{kinds.NOUNS}GXYZ3][{kinds.CONCEPTS}SlqgkuNT]|S[lNT]")
@@ -42,7 +44,7 @@ class Reading:
         for at in described:
             entry = self.entries[at]
             names = {entry.name} if entry.name else entry.qualifiers
-            self.doubtful = self.doubtful or not names or not names <= self._senses.general
+            self.doubtful = self.doubtful or entry.kind == "z" or not names <= self._senses.general
         self.claims: list[Claim] = []
 
     def interpret(self) -> "Reading":
@@ -72,6 +74,8 @@ class Reading:
 
     def qualifiers(self, slot: Slot) -> frozenset[str]:
         entries = self.entries
+        if not any(map(_QUALIFIERS, entries[slot[3] :])):
+            return frozenset()
         return entries[slot[0]].qualifiers.union(*[entries[at].qualifiers for at in self.details(slot)])
 
     def _claim_sign(self, slot: Slot, entry: Entry, state: int, sign: Sign) -> None:

@@ -5,7 +5,7 @@ effusion" is `NF|lF`. Grammar is written over shapes, so it is the same in every
 out once for all the sentences that share a shape.
 
     From the ontology                      Cues                                Grammar
-    F  finding, often denied: effusion     N  no            1  may             ,  comma      v  is, due to
+    F  finding, often denied: effusion     N  no            1  may             ,  comma      v  is
     E  finding, seldom denied: scoliosis   T  not           2  possible        &  and        e  there is
     D  device                              W  without       3  not excluded    |  or         t  the
     A  attribute: enlarged                 M  non-          6  differential    !  nor        o  of
@@ -15,7 +15,8 @@ out once for all the sentences that share a shape.
     l  affirming qualifier: mild, left     R  removed       7  if, recommend   b  but        p  beside
     u  a word that is not known                             8  is advised      _  new line   z  3 cm
                                                                                :  colon      k  stable
-                                                                               C  change     g  a, also
+                                                                               C  change     g  a, new, large
+                                                                               c  due to
 """
 
 from hilum.ontology.labels import State
@@ -59,6 +60,7 @@ LISTS = {
         "but": "b",
         "there": "e",
         "verb": "v",
+        "cause": "c",
         "the": "t",
         "of": "o",
         "of_the": "O",

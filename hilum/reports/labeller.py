@@ -3,6 +3,7 @@
 import hashlib
 import os
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from threading import Lock
@@ -77,7 +78,7 @@ class Labeller:
 
         A report that `reader` refuses has no labels, and the cause is put in `refused` under its position.
         """
-        known: dict[Reader, dict[str, int]] = {}
+        known: dict[Reader, dict[str, int]] = defaultdict(dict)
         reports: list[int] = []
         for text in map(without_markup, texts):
             try:
@@ -87,7 +88,7 @@ class Labeller:
                     refused[len(reports)] = str(error)
                 reports.append(0)
                 continue
-            seen, splitter, report = known.setdefault(reader, {}), reader.splitter, 0
+            seen, splitter, report = known[reader], reader.splitter, 0
             for start, end in splitter.asserting(text):
                 for sentence in splitter.sentences(text[start:end]):
                     bits = seen.get(sentence)

@@ -27,6 +27,7 @@ class Language:
     head_first: bool  #: whether a noun comes before the words that describe it
     ending: re.Pattern[str]  #: what inflection adds to a word
     abbreviations: tuple[str, ...]
+    shortenings: tuple[str, ...]  #: abbreviations that can end a sentence
     frequent: frozenset[str]
     headings: Mapping[str, str]  #: heading -> the kind of section that it opens
     cues: Mapping[str, str]  #: phrase -> its letter in `kinds`
@@ -45,6 +46,7 @@ def load_language(code: str) -> Language:
         head_first=file["head"] == "first",
         ending=re.compile(file["plural"]),
         abbreviations=tuple(phrases(file["abbreviations"])),
+        shortenings=tuple(phrases(file["shortenings"])),
         frequent=frozenset(phrases(file["frequent"])),
         headings={
             heading: kind for kind, patterns in file["headings"].items() for heading in phrases(patterns)

@@ -46,7 +46,7 @@ class Stems(dict[str, str]):
         self._slips: dict[str, str] = {}
 
     def __missing__(self, word: str) -> str:
-        stem = NUMBER if word[0].isdigit() else self._ending.sub("", fold(word))
+        stem = NUMBER if word[0].isdigit() else self.get(word.lower()) or self._ending.sub("", fold(word))
         if stem not in self.known and SHORTEST_CORRECTED - 1 <= len(stem) < 30:
             near = (self._slips.get(shorter) for shorter in _less_a_letter(stem))
             stem = next((known for known in near if known and _one_slip(stem, known)), stem)
@@ -57,7 +57,7 @@ class Stems(dict[str, str]):
 
     def count_known(self, words: Sequence[str]) -> int:
         """How many of the words the language has, as they are spelled."""
-        return sum(self._ending.sub("", fold(word)) in self.known for word in words)
+        return sum(self._ending.sub("", fold(word)) in self.known for word in set(words))
 
     def is_plural(self, word: str) -> bool:
         return word[-1] in "sS" and not self[word].endswith(fold(word[-3:]))
@@ -106,11 +106,13 @@ class Lexicon:
         for words in [words for words in names if len(words) in (2, 3) and self._composed(words, senses)]:
             del self.entries[words]
         self._trie: dict[str, Node] = {}
-        for words, entry in self.entries.items():
-            longer = self._trie
+        leaf = cache(lambda entry: (entry, _NOTHING[1]))
+        # Longest first, so that the thousands of phrases that nothing extends can share their nodes.
+        for words in sorted(self.entries, key=len, reverse=True):
+            entry, longer = self.entries[words], self._trie
             for word in words[:-1]:
                 longer = (longer.get(word) or longer.setdefault(word, (UNKNOWN, {})))[1]
-            longer[words[-1]] = (entry, longer[words[-1]][1] if words[-1] in longer else {})
+            longer[words[-1]] = (entry, longer[words[-1]][1]) if words[-1] in longer else leaf(entry)
         self.stems.known.update(word for words in self.entries for word in words)
         single = {words[0]: entry for words, entry in self.entries.items() if len(words) == 1}
         self.stems.mend_to(

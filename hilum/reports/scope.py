@@ -8,26 +8,28 @@ NO_CUE = -1
 
 _IN_PART = f"[^{JOINTS}]*"
 _ANY_CUE = re.compile(f"[{CUES}|V:]")
+_NOUN = re.compile(f"[{NOUNS}]")
 _TARGET = re.compile(f"[{CONCEPTS}uS]")
 #: Something for a cue to govern comes next: "resolved left effusion".
-_OBJECT = re.compile(f"[voO{MODIFIERS}{HEDGES}]*?[{CONCEPTS}uq]")
+_OBJECT = re.compile(f"[vcoO{MODIFIERS}{HEDGES}]*?[{CONCEPTS}uq]")
 #: A part with a subject of its own, so that a cue at its end is not about an earlier part.
 _SUBJECT = re.compile(f"[{CONCEPTS}]|^[tg]*[uSq]|^t")
 #: "..., mild atelectasis", "... and the heart is large", "..., lungs clear", "..., atelectasis persists"
 _NEW_STATEMENT = re.compile(f"[gq]*(?:l(?![|])|[tke])|u[tk]|{_IN_PART}?(?:[Gke:]|S[^{JOINTS}{NOUNS}]*v)")
 #: "..., a large effusion", "..., scoliosis", "..., heart enlarged"
 _LIKELY_NEW = re.compile(f"[gzE]|q*[ES]*E|{_IN_PART}?(?:[gzl]|S[qv]*A(?![{CONCEPTS}S]))")
-_HAS_VERB = re.compile(f"{_IN_PART}?v")
+_HAS_VERB = re.compile(f"{_IN_PART}?[vc]")
 _HAS_PREDICATE = re.compile(f"{_IN_PART}?[vkeG]")
-#: A list that runs on to its "or", with no verb or other cue on the way. A hedge's list may end in "and".
-_DENIED_LIST = re.compile(f"[^{CUES}&wrb_Vvek]*[|!]")
+#: A list that runs on to its "or", with no verb or other cue on the way, or that is bare to its end.
+#: A hedge's list may end in "and".
+_DENIED_LIST = re.compile(f"[^{CUES}&wrb_Vvek]*[|!]|(?:[SqFE]+,)+[Sq]*F$")
 _HEDGED_LIST = re.compile(f"[^{CUES}wrb_Vvek]*[|&V]")
 #: What has gone is named with its article or side: "resolution of the left effusion".
 _GONE = re.compile(f"[tl].*[{NOUNS}Sl]")
 #: The finding is taken for granted: "no air in the effusion".
 _GRANTED = re.compile(f"(?:[iyp][tk]|[iyp]g?l|O|ot)[{MODIFIERS}]*[{NOUNS}]")
 #: The cue is spent on a change: "no increase in effusion".
-_CHANGE_OF = re.compile(f"Aq*[oOi][oO{MODIFIERS}]*[{NOUNS}]")
+_CHANGE_OF = re.compile(f"Aq*[oOit][oO{MODIFIERS}]*[{NOUNS}]")
 #: Dictation without commas: "no pneumothorax small effusion", "no effusion heart is enlarged"
 _RUN_ON = re.compile("[FE](?:l+[Sq]*[FE]|S+vl*A)")
 #: "atelectasis or scarring"
@@ -62,7 +64,7 @@ def governing(shape: str) -> list[int]:
             active = min(active, outside)
         elif active == NO_CUE:
             continue
-        elif kind in "e:GvlSCoOi" and _ends(shape, active, at):
+        elif kind in "e:GvclSCoOit" and _ends(shape, active, at):
             active = NO_CUE
         else:
             if kind in "iypoO" and shape[active] not in HYPOTHETICALS and _GRANTED.match(shape, at):
@@ -218,6 +220,11 @@ def _crosses(shape: str, active: int, at: int) -> bool:
 def _ends(shape: str, active: int, at: int) -> bool:
     """Whether a cue's scope stops at a phrase within a part."""
     cue, kind = shape[active], shape[at]
+    if kind == "c":  # "the diaphragm is not seen due to effusion"
+        covered = shape[active:at]
+        return (
+            cue in NEGATIONS and bool(_TARGET.search(covered)) and (cue == "W" or not _NOUN.search(covered))
+        )
     if kind in "e:Gv":
         stops = cue == "W" if kind == "v" else cue != "6"
         return stops and bool(_TARGET.search(shape, active, at))

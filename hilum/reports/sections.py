@@ -1,7 +1,7 @@
 """The sentences of a report that can assert something: not its history, comparison or recommendations."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from hilum.reports.kinds import CUES, JOINTS
 from hilum.reports.language import Language
@@ -36,7 +36,8 @@ class Splitter:
         self._impairs = impairs
         self._headings = {fold(heading): kind for heading, kind in language.headings.items()}
         words = {phrase: kind for phrase, kind in language.cues.items() if phrase.isalpha() and kind}
-        abbreviated = _not_after([*language.abbreviations, *"lr"], r"\.")
+        abbreviated = _not_after(language.abbreviations, r"\.")
+        shortened = _not_after(language.shortenings, r"\.")
         joining = [word for word, kind in words.items() if kind in JOINTS + "NTWtoOivgp"]
         wrapped = "".join(_not_after(joining, end) for end in (r"\n", r"[ \r]\n", r"[ ][ \r]\n"))
         answers = "|".join(word for word, kind in words.items() if kind in CUES + "v")
@@ -44,6 +45,7 @@ class Splitter:
             rf"""[.?!\n)•](?:
                 # A stop, but not in 0.5, e.g., an abbreviation or a row of dots.
                 (?<=\.) (?!(?<=[\d\s]\.)\d | (?<=\b[a-z]\.)[a-z]\.) {abbreviated}
+                        (?:{shortened} | (?=\s+[{_CAPITALS}]))
                         (?!\.\. | (?<=\.\.)\. | (?<=\.\.\.)(?!\s+[A-Z][a-z]+\s))
                 # A question, unless it is a hedge ("? effusion") or has an answer ("Effusion? No.").
               | (?<=\w\?) (?=\s+[{_CAPITALS}¿]) (?!\s+(?i:{answers})\b\s*(?:[.,;\n]|$))
@@ -137,7 +139,7 @@ def unwrapped(text: str) -> str:
     return _WRAP.sub(" ", text) if "\n" in text else text
 
 
-def _not_after(words: list[str], mark: str) -> str:
+def _not_after(words: Sequence[str], mark: str) -> str:
     """A pattern that fails just after any of the words and `mark`. Look-behinds must each have one width."""
     lengths = sorted({len(word) for word in words})
     same = ("|".join(re.escape(word) for word in words if len(word) == length) for length in lengths)

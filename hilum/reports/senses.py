@@ -100,10 +100,12 @@ class Senses:
                 yield name
 
     def _flagged(self, flag: str) -> frozenset[str]:
-        names = set(self._having(flag, "true"))
-        return frozenset(
-            names.union(*(self._ontology.descendants(name) for name in names & set(self._ontology)))
+        """What has the flag. A finding's descendants have it too, unless it is set to false on the way."""
+        on, off = (
+            names.union(*map(self._ontology.descendants, names & set(self._ontology)))
+            for names in (frozenset(self._having(flag, value)) for value in ("true", "false"))
         )
+        return on - off
 
     def _finding(self, name: str, predicate: str) -> str | None:
         for finding in self._said[name][predicate]:
