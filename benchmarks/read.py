@@ -8,8 +8,6 @@ compress as real ones do. The peer's DenseNet-121 has random weights, which time
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
@@ -17,8 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
+import measuring
 import numpy as np
-import psutil
 import pydicom
 import torch
 import torchxrayvision as xrv
@@ -86,19 +84,6 @@ def rates(run, folder):
     return count / (time.perf_counter() - wall), 1000 * (time.process_time() - processor) / count
 
 
-def command(*arguments):
-    """Seconds and peak megabytes of a whole `hilum` command."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        [sys.executable, "-m", "hilum", *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    assert process.returncode == 0
-    return time.perf_counter() - start, peak / 1e6
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path, nargs="?")
@@ -131,7 +116,8 @@ def main():
             (f"{options.count} DICOMs", root / "dcm"),
             (f"{10 * options.count} DICOMs", make_files(sources, root / "many", "dcm", 10 * options.count)),
         ):
-            print("| {} | {:.1f} | {:.0f} |".format(name, *command("read", path, "-o", root / "out.csv")))
+            used = measuring.run(*measuring.HILUM, "read", path, "-o", root / "out.csv")
+            print(f"| {name} | {used.seconds:.1f} | {used.megabytes:.0f} |")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 import json
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -107,6 +109,14 @@ def test_onnx_descriptions_that_are_wrong(onnx_file, description, message):
         onnx_file.with_suffix(".json").write_text(description)
     with pytest.raises(hilum.InputError, match=message):
         load_detector(onnx_file)
+
+
+def test_onnx_runtime_starts_no_telemetry(tmp_path):
+    code = "import hilum.perception.adapters.onnx_file, os; assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
+    environment = os.environ | dict.fromkeys(("HOME", "TMPDIR", "XDG_CACHE_HOME"), str(tmp_path))
+    environment.pop("ORT_DISABLE_TELEMETRY", None)
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    assert list(tmp_path.iterdir()) == []
 
 
 def noisy(batch):
