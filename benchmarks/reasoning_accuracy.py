@@ -3,7 +3,7 @@
 Usage: reasoning_accuracy.py DATA
 
 DATA holds nih/labels.csv.gz and, in scores/, a table for each detector. The graph is counted without the scored
-patients. The methods were designed on half of the patients, so the other half is also reported apart.
+patients. The evidence's terms were chosen on half of the patients, so the other half is also reported apart.
 """
 
 import logging
@@ -22,8 +22,8 @@ from hilum.ontology.labels import read_labels
 from hilum.reasoning.evaluation import CONTROL, EVIDENCE, WITH_HISTORY
 
 
-def untouched(scores):
-    """The rows, in the order of their ids, of the patients that no design choice has seen."""
+def other_half(scores):
+    """The rows, in the order of their ids, of the patients on which the model's terms were not chosen."""
     return patient_folds(scores.sort("id")["patient"], 2, seed=99) == 1
 
 
@@ -52,13 +52,13 @@ def main(data):
         print(
             f"first-time pneumothorax: {recalls[WITH_HISTORY]:.3f} with history, {recalls[CONTROL]:.3f} control"
         )
-        rows = untouched(scores)
+        rows = other_half(scores)
         f1 = {
             m: precision_recall_f1(result.truth[rows], p.called[rows])[2].mean()
             for m, p in result.predictions.items()
         }
         gains = (f"{method} {f1[method] / f1[CONTROL] - 1:+.1%}" for method in (EVIDENCE, WITH_HISTORY))
-        print(f"macro F1 on the untouched half: {', '.join(gains)}")
+        print(f"macro F1 on the other half: {', '.join(gains)}")
         print(
             "triage at 0.99: {:.1%} of studies without a finding ruled out, sensitivity {:.4f}".format(
                 *triage(scores, labels)

@@ -23,7 +23,7 @@ from hilum.reasoning.cohort import Cohort, join_cohort
 from hilum.reasoning.evaluation import Evaluation, evaluate_methods
 from hilum.reasoning.explanation import Explanation
 from hilum.reasoning.fitting import Settings, fit_reasoner
-from hilum.reasoning.history import History
+from hilum.reasoning.history import History, orderable
 from hilum.reasoning.objective import Goal, Objective
 from hilum.reasoning.reasoner import Method, Reasoner
 from hilum.reasoning.rule import Rule
@@ -166,8 +166,11 @@ def evaluate(
     if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{report}: the report is a web page, so its name must end in .html")
     _keep_inputs(output, scores, truth, history)
-    blank, cohort = load_cohort(scores, truth, graph, history, vocabulary)
-    evaluation = evaluate_methods(blank, cohort, settings, folds=folds, resamples=resamples)
+    # Without a history, the truth still tells which findings are a patient's first.
+    blank, cohort = load_cohort(scores, truth, graph, history, vocabulary, truth_as_history=history is None)
+    evaluation = evaluate_methods(
+        blank, cohort, settings, folds=folds, resamples=resamples, use_history=history is not None
+    )
     if output is not None:
         write_table(evaluation.table, output)
     if report is not None:
@@ -223,11 +226,14 @@ def load_cohort(
     graph: StrPath | Graph | None,
     history: HistorySource,
     vocabulary: Vocabulary = None,
+    *,
+    truth_as_history: bool = False,
 ) -> tuple[Reasoner, Cohort]:
     """The unfitted reasoner for these scores, and the studies to fit it on."""
     knowledge = load_graph(graph, _ontology(vocabulary) if vocabulary else None)
     read, labels = _scores(scores, knowledge.ontology), read_labels(truth, knowledge.ontology)
     same = history is truth or (isinstance(history, str | os.PathLike) and history == truth)
+    same = same or (truth_as_history and orderable(labels.studies).any())
     earlier = (
         History(labels, knowledge.ontology)
         if same

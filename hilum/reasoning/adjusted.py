@@ -13,11 +13,9 @@ from hilum.reasoning.arrays import Flags, Floats
 from hilum.reasoning.explainer import explain_study
 from hilum.reasoning.explanation import Explanation
 from hilum.reasoning.reasoner import Inputs, Outcome, Reasoner
-from hilum.reasoning.scores import JOINER, Scores
+from hilum.reasoning.scores import JOINER, RAW, Scores
 from hilum.reasoning.triage import REVIEW
 
-#: Ends the name of a column of raw scores. A number follows it for each of several detectors.
-RAW = ".detector"
 CALLED = ".called"
 
 

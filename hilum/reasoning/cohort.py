@@ -128,5 +128,6 @@ def _review(
     ]:
         notice(f"{scores.name}: not assessed, as only the truth has them: {listed(unscored)}")
     # Evidence that `adjust` will not see must not shape the thresholds.
-    if unused := [f for f in FACTS if f not in scores.studies.columns and labelled[f].is_not_null().any()]:
+    given = [column.name for column in scores.studies if column.count()]
+    if unused := [fact for fact in FACTS if fact not in given and labelled[fact].count()]:
         notice(f"{listed(unused)}: only in {truth.name}, so not used; to use them, add them to the scores")

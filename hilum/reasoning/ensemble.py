@@ -27,7 +27,10 @@ class Ensemble:
     def equal(cls, detectors: Sequence[Detector], findings: Sequence[str]) -> "Ensemble":
         """Each finding is shared equally among the detectors that score it."""
         scoring = np.array([[finding in d.findings for finding in findings] for d in detectors], dtype=float)
-        labels = tuple(d.label or f"detector {n}" for n, d in enumerate(detectors, 1))
+        distinct = len({d.label for d in detectors}) == len(detectors)
+        labels = tuple(
+            d.label if d.label and distinct else f"detector {n}" for n, d in enumerate(detectors, 1)
+        )
         return cls(tuple(d.name for d in detectors), labels, scoring / scoring.sum(axis=0))
 
     @property

@@ -113,7 +113,7 @@ def _cell(row: dict[str, Any], name: str) -> str:
 
 
 def evaluate_methods(
-    blank: Reasoner, cohort: Cohort, settings: Settings, *, folds: int, resamples: int
+    blank: Reasoner, cohort: Cohort, settings: Settings, *, folds: int, resamples: int, use_history: bool
 ) -> Evaluation:
     if folds < 2 or resamples < 1:
         raise UsageError("evaluating takes at least 2 folds and 1 resample")
@@ -130,7 +130,8 @@ def evaluate_methods(
     with progress("evaluating", 2 * folds) as advance:
         for fold in range(folds):
             rows = fold_of == fold
-            for method, found in _methods(blank, cohort[~rows], cohort[rows], settings):
+            train = cohort[~rows] if use_history else replace(cohort[~rows], past=None)
+            for method, found in _methods(blank, train, cohort[rows], settings):
                 whole = predictions.setdefault(
                     method, Predictions(np.full(shape, np.nan), np.zeros(shape, dtype=bool))
                 )

@@ -167,7 +167,7 @@ class _Explainer(WhatIf):
                 break
             side = "more" if trace.signals[0, source] > 0 else "less"
             likely = f"is {side} likely than usual ({score(trace.calibrated[0, source])})"
-            state = "was called" if trace.detector_calls[0, source] and side == "more" else likely
+            state = "was called" if trace.detector_calls[0, source] and self.called[source][0] else likely
             reason = f"{reasoner.names[source]} {state}; {sentences.relation(reasoner, source, column)}"
             if relations.weights[source, column] * reasoner.edges[source, column] < 0:
                 reason += "; but beside this detector's own score, it points the other way"

@@ -224,11 +224,14 @@ class History:
         return Timelines(merged, first, days, order)
 
 
+def orderable(studies: pl.DataFrame) -> pl.Series:
+    """Whether each row has a patient and a time."""
+    return studies["patient"].is_not_null() & (studies["date"].is_not_null() | studies["order"].is_not_null())
+
+
 def _check(labels: LabelTable) -> None:
     studies = labels.studies
-    usable = studies["patient"].is_not_null() & (
-        studies["date"].is_not_null() | studies["order"].is_not_null()
-    )
+    usable = orderable(studies)
     if not usable.any():
         lacking = "`patient`" if studies["patient"].is_null().all() else "`order` or `date`"
         raise InputError(f"{labels.name}: a history needs {lacking}, and no row has one")
@@ -242,8 +245,12 @@ def _check(labels: LabelTable) -> None:
 
 
 def _column(studies: pl.DataFrame, name: str) -> pl.Series:
-    absent = pl.repeat(None, len(studies), dtype=STUDY_SCHEMA[name], eager=True)
-    return studies.get_column(name, default=absent).cast(STUDY_SCHEMA[name])
+    dtype = STUDY_SCHEMA[name]
+    return (
+        studies[name].cast(dtype)
+        if name in studies.columns
+        else pl.Series(name, dtype=dtype).clear(len(studies))
+    )
 
 
 def _times(studies: pl.DataFrame) -> tuple[Floats, Floats]:

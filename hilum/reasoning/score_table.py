@@ -1,20 +1,22 @@
 """Reading score tables: a detector's own, or what `read` and `adjust` wrote."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import polars as pl
 
 from hilum.core.errors import InputError, listed, notice
+from hilum.core.names import name_key
 from hilum.core.studies import match_rows, study_columns, study_names
 from hilum.core.tables import Table, TableSource, read_table
 from hilum.ontology import Ontology
 from hilum.ontology.labels import finding_columns
-from hilum.reasoning.scores import JOINER, Detector, Scores
+from hilum.reasoning.arrays import Floats, Indices
+from hilum.reasoning.scores import JOINER, RAW, Detector, Scores
 
 _WRITTEN = re.compile(
-    r"(?i)\s*(?P<finding>.+?)[._ ](?:(?P<raw>detector)(?:[._ ](?P<number>\d{1,3}))?|called|covers)\s*"
+    r"(?i)\s*(?P<finding>.+?)[._ ](?:(?P<raw>detector)(?:[._ ](?P<number>\d{1,3}))?|called)\s*"
 )
 
 
@@ -48,24 +50,22 @@ def _scores(table: Table, ontology: Ontology) -> Scores:
 def _score_columns(table: Table, ontology: Ontology) -> list[dict[str, str]]:
     """For each detector, each finding's column. Raw scores come before adjusted ones, so none is adjusted twice."""
     raw: dict[int, dict[str, str]] = {}
-    plain = []
+    plain, adjusted = [], set()
     for column in table.frame.columns:
         written = _WRITTEN.fullmatch(column)
-        if not written:
-            plain.append(column)
-        elif written["raw"]:
-            finding = ontology.find(written["finding"])
-            if finding is None:
-                raise InputError(f"{table.name}: '{column}' is of an unknown finding; give its --vocabulary")
+        finding = ontology.find(written["finding"]) if written else None
+        if written and finding and written["raw"]:
             raw.setdefault(int(written["number"] or 0), {})[finding] = column
+        elif finding:
+            adjusted.add(finding)
+        elif column.endswith(RAW):
+            raise InputError(f"{table.name}: '{column}' is of an unknown finding; give its --vocabulary")
+        elif name_key(column) != "triagecovers":
+            plain.append(column)
     combined = finding_columns(table, ontology, plain) | raw.pop(0, {})
-    for column in table.frame.columns:
-        written = _WRITTEN.fullmatch(column)
-        finding = ontology.find(written["finding"]) if written and not written["raw"] else None
-        if finding and combined.get(finding) in plain and table.column("triage"):
-            raise InputError(
-                f"{table.name}: '{combined[finding]}' is already adjusted; keep the column '{finding}.detector'"
-            )
+    twice = [finding for finding, column in combined.items() if finding in adjusted and column in plain]
+    if twice and table.column("triage"):
+        raise InputError(f"{table.name}: '{combined[twice[0]]}' is already adjusted; keep '{twice[0]}{RAW}'")
     members = [raw[number] for number in sorted(raw)]
     return members if len(members) > 1 and set().union(*members) >= set(combined) else [combined]
 
@@ -80,13 +80,14 @@ def _identity(table: Table) -> str:
     return str(names[0]) if len(names) else ""
 
 
-def _values(table: Table, columns: Iterable[str]) -> np.ndarray:
-    values = []
-    for column in columns:
-        values.append(table.numbers(column))
-        outside = (values[-1] < 0) | (values[-1] > 1)
-        table.refuse(outside, column, "is outside 0..1; give probabilities, not logits or percentages")
-    return pl.DataFrame(values).to_numpy(order="c")
+def _values(table: Table, columns: Collection[str]) -> Floats:
+    values = pl.DataFrame([table.numbers(column) for column in columns]).to_numpy(order="c")
+    if (outside := (values < 0) | (values > 1)).any():
+        for column, wrong in zip(columns, outside.T, strict=True):
+            table.refuse(
+                pl.Series(wrong), column, "is outside 0..1; give probabilities, not logits or percentages"
+            )
+    return values
 
 
 def _joined(ours: Scores, theirs: Scores) -> Scores:
@@ -112,7 +113,7 @@ def _joined(ours: Scores, theirs: Scores) -> Scores:
 
 
 def check_join(
-    ours: pl.DataFrame, theirs: pl.DataFrame, rows: np.ndarray, our_name: str, their_name: str
+    ours: pl.DataFrame, theirs: pl.DataFrame, rows: Indices, our_name: str, their_name: str
 ) -> None:
     """Refuse a join by id that matches nothing, or that gives one study to two patients."""
     if (rows < 0).all():

@@ -15,6 +15,8 @@ from hilum.reasoning.arrays import Floats, Indices
 
 #: Joins the identities of several detectors in the `detector` column.
 JOINER = " + "
+#: Ends the name of a column of raw scores. A number follows it for each of several detectors.
+RAW = ".detector"
 
 
 @dataclass(frozen=True)

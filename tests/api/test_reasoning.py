@@ -9,8 +9,6 @@ import hilum
 from hilum.core.metrics import auc, calibration_error, precision_recall_f1
 from tests.reasoning.clinic import FINDINGS, clinic, fitted, graph
 
-FORMATS = Path(__file__).parents[1] / "formats"
-
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):
@@ -97,7 +95,7 @@ def test_evaluation_measures_held_out_predictions():
     assert row["auc"] == pytest.approx(auc(actual, found.probabilities[:, 0])) and row["auc"] < 0.56
     assert row["calibration_error"] == pytest.approx(calibration_error(actual, found.probabilities[:, 0]))
     assert row["macro_f1"] == pytest.approx(precision_recall_f1(actual, found.called[:, 0])[2])
-    assert row["first_time_recall"] is None
+    assert 0 < row["first_time_recall"] <= 1 and "evidence with history" not in result.predictions
 
 
 def test_patients_come_from_the_truth_if_the_scores_lack_them(files):
@@ -180,3 +178,15 @@ def test_tiny_tables(patients, method):
 def test_wrong_use(cli, files, line, cause):
     result = run(cli, line)
     assert result.exit_code == 2 and cause in result.stderr
+
+
+def test_the_manuals_examples_run(cli, tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/reasoning.md").read_text("utf-8")
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
+    exec(blocks["python"], example := {})
+    assert capsys.readouterr().out == blocks["text"]
+    monkeypatch.chdir(tmp_path)
+    pl.DataFrame(example["scores"]).write_csv("scores.csv")
+    pl.DataFrame(example["truth"]).write_csv("labels.csv")
+    for line in blocks["sh"].splitlines():
+        assert run(cli, line.removeprefix("hilum")).exit_code == 0

@@ -42,6 +42,18 @@ def test_a_newer_or_damaged_file_is_refused_with_the_cause(change, cause, tmp_pa
         hilum.load_reasoner(path)
 
 
+def test_format_1_opens_and_gives_the_same_results():
+    findings = ["pleural_effusion", "atelectasis", "pneumothorax", "opacity", "normal"]
+    studies = [("a", "p", 2, 70, 0.3, 0.4, 0.7, 0.1, 0.6), ("b", "q", 0, 30, 0.02, 0.02, 0.02, 0.02, 0.9)]
+    rows = [dict(zip(["id", "patient", "order", "age", *findings], study, strict=True)) for study in studies]
+    table = hilum.adjust(
+        rows, FORMATS / "reasoner-1.json", history=[{"patient": "p", "order": 1, "atelectasis": 1}]
+    )
+    assert table[findings].row(0) == pytest.approx([0.2361, 0.42954, 0.29728, 0.42954, 0.43229], abs=1e-5)
+    assert [table[f"{finding}.called"][0] for finding in findings] == [0, 1, 1, 1, 0]
+    assert table["triage"].to_list() == ["review", "cleared"]
+
+
 def test_the_bundled_reasoner_is_for_the_bundled_detector():
     reasoner = hilum.load_reasoner(BUNDLED)
     assert reasoner.persistence
