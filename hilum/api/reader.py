@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from hilum.api.detectors import load_scanner, specs
@@ -19,7 +20,8 @@ from hilum.perception.detector import Floats
 from hilum.perception.images import Source
 from hilum.perception.overlay import overlay, preview
 from hilum.perception.plugins import Spec
-from hilum.perception.radiograph import Radiograph
+from hilum.perception.radiograph import Header, Radiograph
+from hilum.perception.screening import LateralError, is_lateral
 from hilum.reasoning.adjusted import Adjusted
 from hilum.reasoning.explanation import Explanation
 from hilum.reasoning.history import History
@@ -95,28 +97,38 @@ class Reader:
         known, earlier = study_columns(read_table([study])), load_history(history, self.vocabulary)
         scan = self.scanner.scan(source)
         scans = scan_table([scan], self.scanner).with_columns(known["id"])
-        adjusted = self.reason(with_studies(scans, known), earlier)
-        if scan.error or not scan.radiograph:
+        adjusted = self.reason(self.with_studies(scans, known), earlier)
+        if adjusted.errors[0] or not scan.radiograph:
             return ImageReading(adjusted.explain(0), adjusted, None, {})
         pixels = preview(scan.radiograph.pixels)
         findings = adjusted.findings if heatmaps else ()
         maps = self.scanner.heatmaps(scan.radiograph, findings, pixels.shape)
         return ImageReading(adjusted.explain(0), adjusted, pixels, maps, scan.radiograph)
 
+    def with_studies(self, scans: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+        """The scans, with whatever `known` says of the same id in place of the header's word."""
+        rows = pl.Series(match_rows(scans["id"], known["id"])).replace(-1, None)
+        given = known.drop("id").select(pl.all().gather(rows))
+        scans = scans.with_columns(c.fill_null(scans[c.name]) if c.name in scans else c for c in given)
+        views = given["view"].drop_nulls().unique() if self.scanner.guard else ()
+        lateral = pl.col("view").is_in([v for v in views if is_lateral(Header(rows=0, columns=0, view=v))])
+        time = pl.coalesce(pl.col("order", "date").cast(pl.String))
+        return scans.with_columns(
+            pl.col("study").fill_null(pl.concat_str("patient", time, separator=" ")),
+            lateral=pl.col("lateral") | lateral.fill_null(False),
+            error=pl.col("error").fill_null(pl.when(lateral).then(pl.lit(str(LateralError())))),
+        )
+
     def reason(self, scans: pl.DataFrame, history: History | None) -> Adjusted:
         """The reasoner's results for a `scan_table` with ids."""
         # A column that nothing fills would only be noise in the table.
         filled = [name for name in STUDY_SCHEMA if name in scans and scans[name].count()]
         studies = scans.select(*dict.fromkeys(["id", *filled]), "error")
-        values = tuple(scans[f"scores{n}"].to_numpy() for n in range(len(self.detectors)))
+        failed = scans["error"].is_not_null().to_numpy()[:, None]
+        values = tuple(
+            np.where(failed, np.nan, scans[f"scores{n}"].to_numpy()) for n in range(len(self.detectors))
+        )
         return self.reasoner.adjust(Scores(studies, self.detectors, values), history)
-
-
-def with_studies(scans: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """The scans, with whatever `known` says of the same id in place of the header's word."""
-    rows = pl.Series(match_rows(scans["id"], known["id"])).replace(-1, None)
-    given = known.drop("id").select(pl.all().gather(rows))
-    return scans.with_columns(c.fill_null(scans[c.name]) if c.name in scans else c for c in given)
 
 
 def caption(explanation: Explanation, finding: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from hilum.api.attachments import write_attachments
-from hilum.api.reader import Reader, with_studies
+from hilum.api.reader import Reader
 from hilum.api.reasoning import load_history, review_history
 from hilum.api.scans import file_batches, remote_worker, scan_table, worker
 from hilum.core.batches import Engine, cores, map_batches
@@ -93,7 +93,7 @@ def read(
         if known is not None:
             if (unlisted := match_rows(scans["id"], known["id"]) < 0).any():
                 notice(f"the table of studies has no row for {listed(scans['id'].filter(unlisted))}")
-            scans = with_studies(scans, known)
+            scans = reader.with_studies(scans, known)
         scans = _without_skipped(scans)
         review_history(reader.reasoner, earlier, scans.filter(pl.col("error").is_null()))
         adjusted = reader.reason(scans, earlier)

@@ -42,8 +42,11 @@ class RefusedError(InputError):
 class LateralError(RefusedError):
     """A lateral view, which is no failure in a study that also has a frontal one."""
 
+    def __init__(self, reason: str = "it is a lateral view") -> None:
+        super().__init__(reason)
 
-def _is_lateral(header: Header) -> bool:
+
+def is_lateral(header: Header) -> bool:
     """By the stated view, or else the series' description, or else the patient's orientation."""
     for text in map(_words, (header.view, header.description)):
         frontal, lateral = bool(_FRONTAL.search(text)), bool(_LATERAL.search(text))
@@ -59,8 +62,8 @@ def screen_header(header: Header) -> None:
     part = _OTHER_PARTS.search(_words(header.body_part))
     if part and not _CHEST.search(_words(f"{header.body_part} {header.description}")):
         raise RefusedError(f"its body part is {part[0]}")
-    if _is_lateral(header):
-        raise LateralError("it is a lateral view")
+    if is_lateral(header):
+        raise LateralError
     if _OBLIQUE.search(_words(header.view)):
         raise RefusedError("it is an oblique view")
 

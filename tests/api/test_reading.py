@@ -140,6 +140,13 @@ def test_lateral_views_and_reports(tmp_path, caplog):
     assert re.search("skipped lateral.*beside", caplog.text)
 
 
+def test_lateral_views_by_a_table(tmp_path):
+    rows = [("a", "1", 0, "PA"), ("b", "1", 0, "Lateral"), ("c", "1", 1, "LL"), ("d", "2", 0, None)]
+    studies = pl.DataFrame(rows, ["id", "patient", "order", "view"], orient="row")
+    table = read(write(tmp_path, dict.fromkeys("abcd", picture(CHEST))), studies=studies, guard=True).table()
+    assert table.select("id", pl.col("mass").is_null()).rows() == [("a", False), ("c", True), ("d", False)]
+
+
 def test_the_guard_stands_before_every_detector(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (300, 300), np.uint8)
     files = {"chest": picture(CHEST), "noise": picture(noise), "blank": picture(noise * 0)}
