@@ -1,8 +1,8 @@
 """Everything that a service keeps loaded."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,12 +18,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Backend:
-    """A few scores have a pool to themselves, and the others give way to it, so that they never wait for an image."""
+    """Each kind of work has its own queue, so that quick calls never wait behind slow ones."""
 
     images: "Pool[Reader]"
-    scores: Pool[tables.Tools]
-    batches: Pool[tables.Tools]
     queries: Pool[Graph]
+    adjustments: Pool[tables.Tools]  #: of a few rows; the one pool that gives way to no other
+    small_tables: Pool[tables.Tools]
+    large_tables: Pool[tables.Tools]
     graph: Graph
     limits: Limits
     loaded: dict[str, Any]  #: what the models are
@@ -36,24 +37,22 @@ class Backend:
 @contextmanager
 def start_backend(models: Models, limits: Limits, workers: int) -> Iterator[Backend]:
     """Loads the models, with `workers` processes for images, and raises if one cannot be loaded."""
-    graph, seconds = queries.load(models), limits.work_seconds
+    graph, bounds = queries.load(models), (limits.work_seconds, limits.work_bytes)
     with ExitStack() as stack:
 
-        def pool(work: Work[Any], size: int) -> Pool[Any]:
-            started = Pool(work, size, limits)
-            stack.callback(started.close)
-            return started
+        def pool(work: Work[Any], **sizes: int) -> Pool[Any]:
+            return stack.enter_context(closing(Pool(work, limits, **sizes)))
 
-        reading = pool(Work("image", partial(images.load, models), seconds), workers)
+        reading = pool(Work("image", partial(images.load, models), *bounds), started=workers)
         store = partial(queries.load_store, models)
-        querying = pool(Work("query", store, limits.query_seconds, limits.query_bytes), 2)
+        querying = pool(Work("query", store, limits.query_seconds, limits.query_bytes), spare=1)
         read = reading.ask(images.describe)
         detector, reasoner = read.result
-        tools = partial(tables.load, models, detector, reasoner)
-        scoring = pool(Work("table", tools, seconds, background=False), 1)
-        batching = pool(Work("table", tools, seconds), 1)
-        tabled = scoring.ask(tables.describe)
+        tabling = Work("table", partial(tables.load, models, detector, reasoner), *bounds)
+        adjusting, small = pool(replace(tabling, background=False)), pool(tabling)
+        large = pool(tabling, started=0, spare=1)
+        tabled = adjusting.ask(tables.describe)
         for text in dict.fromkeys(read.notices + tabled.notices):
             notice(text)
         loaded = {"detector": detector, "reasoner": reasoner.method, "classifier": tabled.result}
-        yield Backend(reading, scoring, batching, querying, graph, limits, loaded)
+        yield Backend(reading, querying, adjusting, small, large, graph, limits, loaded)

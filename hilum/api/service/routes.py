@@ -17,8 +17,8 @@ from hilum.kg import Relation
 Loaded = TypeVar("Loaded")
 
 UPLOADS = ("/read", "/view", "/sr")
-#: Tables up to this size take milliseconds, and go ahead of all other work.
-FEW_ROWS, FEW_BYTES = 100, 100_000
+#: Tables up to this size take milliseconds.
+SMALL_BYTES = 50_000
 _LONGEST_NOTICE = 400
 
 
@@ -72,35 +72,32 @@ def _image_routes(router: APIRouter, backend: Backend) -> None:
 
 
 def _table_routes(router: APIRouter, backend: Backend) -> None:
-    async def score(call: Callable[..., bytes], body: schemas.Scores, request: Request) -> Response:
-        few = (
-            len(body.scores) + len(body.history or ()) <= FEW_ROWS and len(await request.body()) <= FEW_BYTES
-        )
-        return await _answer(
-            backend.scores if few else backend.batches, partial(call, **_plain(body)), request
-        )
+    async def run(call: Callable[..., bytes], body: schemas.Request, request: Request) -> Response:
+        pool = backend.adjustments if call is tables.adjust else backend.small_tables
+        small = len(await request.body()) <= SMALL_BYTES
+        return await _answer(pool if small else backend.large_tables, partial(call, **_plain(body)), request)
 
     @router.post("/adjust", response_model=list[dict[str, Any]], summary="Adjust a detector's scores")
     async def adjust(body: schemas.Scores, request: Request) -> Response:
         """As `hilum adjust --json`, with the service's `--reasoner`."""
-        return await score(tables.adjust, body, request)
+        return await run(tables.adjust, body, request)
 
     @router.post("/explain", response_model=schemas.Explanation, summary="Explain one study, step by step")
     async def explain(body: schemas.Question, request: Request) -> Response:
         """As `hilum explain --json`."""
-        return await score(tables.explain, body, request)
+        return await run(tables.explain, body, request)
 
     @router.post("/label", response_model=list[schemas.LabelledReport], summary="Label reports")
     async def label(body: schemas.ReportsToLabel, request: Request) -> Response:
         """As `hilum label --json`."""
-        return await _answer(backend.batches, partial(tables.label, **_plain(body)), request)
+        return await run(tables.label, body, request)
 
     @router.post("/classify", response_model=list[schemas.Prediction], summary="Classify reports")
     async def classify(body: schemas.Reports, request: Request) -> Response:
         """As `hilum classify predict --json`, with the service's `--classifier`."""
         if not backend.loaded["classifier"]:
             raise HTTPException(404, "no classifier is loaded; start the service with --classifier MODEL")
-        return await _answer(backend.batches, partial(tables.classify, **_plain(body)), request)
+        return await run(tables.classify, body, request)
 
 
 def _graph_routes(router: APIRouter, backend: Backend) -> None:

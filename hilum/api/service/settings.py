@@ -31,6 +31,7 @@ class Limits:
     queue: int = 64  #: requests that wait for one kind of worker
     wait_seconds: float = 120  #: in that queue
     work_seconds: float = 120  #: an image, or a table of scores or reports
+    work_bytes: int = 4000 * MB  #: memory that it may take
     query_seconds: float = 10
     query_bytes: int = 500 * MB  #: memory that a query may take
     answer_bytes: int = 50 * MB  #: a query's answer

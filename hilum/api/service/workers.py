@@ -42,7 +42,7 @@ class Work(Generic[Loaded]):
     subject: str  #: what a job works on, for messages
     load: Callable[[], Loaded]
     seconds: float
-    memory: int | None = None  #: bytes above those of a freshly loaded process
+    memory: int  #: bytes above those of a freshly loaded process
     background: bool = True  #: gives way to everything else on the machine
 
 
@@ -55,12 +55,15 @@ class Done(Generic[Result]):
 class Pool(Generic[Loaded]):
     """Runs jobs in turn. A process that crashes or passes a limit is replaced, and costs only its own job."""
 
-    def __init__(self, work: Work[Loaded], size: int, limits: Limits) -> None:
+    def __init__(self, work: Work[Loaded], limits: Limits, *, started: int = 1, spare: int = 0) -> None:
+        """`spare` processes start when they are first needed."""
         self._limits, self.waiting = limits, 0
-        self._workers = [_Worker(work) for _ in range(size)]
-        self._idle: asyncio.Queue[_Worker[Loaded]] = asyncio.Queue()
-        for worker in self._workers:
+        self._workers = [_Worker(work) for _ in range(started + spare)]
+        self._idle: asyncio.LifoQueue[_Worker[Loaded]] = asyncio.LifoQueue()
+        for worker in reversed(self._workers):
             self._idle.put_nowait(worker)
+        for worker in self._workers[:started]:
+            worker.start()
 
     def ask(self, job: Callable[[Loaded], Result]) -> Done[Result]:
         """Runs a job before serving starts. It waits for the loading, and raises that one's errors."""
@@ -97,7 +100,7 @@ class _Worker(Generic[Loaded]):
     def __init__(self, work: Work[Loaded]) -> None:
         self._work, self._thread, self._closed = work, ThreadPoolExecutor(1), False
         self.loading_notices: tuple[str, ...] = ()
-        self._start()
+        self._process: Any = None
 
     def submit(self, job: Callable[[Loaded], Result]) -> Future[Done[Result]]:
         return self._thread.submit(self._run, job)
@@ -105,12 +108,14 @@ class _Worker(Generic[Loaded]):
     def close(self) -> None:
         self._closed = True
         self._thread.shutdown(cancel_futures=True)
+        if not self._process:
+            return
         # An idle process ends by itself, and tidies up after its own children.
         self._pipe.close()
         self._process.join(_GRACE_SECONDS if self._loaded_bytes else 0)
         self._stop()
 
-    def _start(self) -> None:
+    def start(self) -> None:
         self._pipe, theirs = get_context("loky").Pipe()
         self._process = get_context("loky").Process(target=_serve, args=(self._work, theirs), env=_ONE_THREAD)
         self._process.start()
@@ -128,10 +133,12 @@ class _Worker(Generic[Loaded]):
     def _restart(self) -> None:
         self._stop()
         if not self._closed:
-            self._start()
+            self.start()
 
     def _run(self, job: Callable[[Loaded], Result]) -> Done[Result]:
-        if self._loaded_bytes and not self._process.is_alive():
+        if not self._process:
+            self.start()
+        elif not self._process.is_alive() and self._loaded_bytes:
             self._restart()
         if not self._loaded_bytes:
             self._await_loading()
@@ -168,11 +175,7 @@ class _Worker(Generic[Loaded]):
                 raise EOFError
             if deadline and time.monotonic() > deadline:
                 raise HTTPException(422, f"the {work.subject} was stopped at the limit of {work.seconds:g} s")
-            if (
-                deadline
-                and work.memory
-                and self._watched.memory_info().rss > self._loaded_bytes + work.memory
-            ):
+            if deadline and self._watched.memory_info().rss > self._loaded_bytes + work.memory:
                 limit = f"{work.memory / MB:g} MB of memory"
                 raise HTTPException(422, f"the {work.subject} was stopped at the limit of {limit}")
         answer: Done[Any] | Exception = self._pipe.recv()

@@ -88,9 +88,9 @@ def test_adjust_and_explain_give_the_commands_json(service, printed, tables):
 
 
 def test_a_large_table_gives_each_row_what_it_gets_alone(service):
-    rows = [{"id": n, "effusion": n / 500} for n in range(500)]
+    rows = [{"id": n, "effusion": n / 5000} for n in range(5000)]
     table = service.client.post("/adjust", json={"scores": rows}).json()
-    assert len(table) == 500
+    assert len(table) == 5000
     assert table[321:322] == service.client.post("/adjust", json={"scores": rows[321:322]}).json()
 
 

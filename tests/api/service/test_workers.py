@@ -76,7 +76,7 @@ def test_a_pool_replaces_a_dead_process_and_drops_what_nobody_waits_for():
         )
         return first, second, stuck, waiting
 
-    pool = Pool(Work("job", os.getpid, seconds=1), 1, Limits(wait_seconds=0.1))
+    pool = Pool(Work("job", os.getpid, seconds=1, memory=10**9), Limits(wait_seconds=0.1))
     try:
         first, second, stuck, waiting = asyncio.run(use(pool))
     finally:

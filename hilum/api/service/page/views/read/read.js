@@ -29,7 +29,7 @@ function form(file, fields) {
 
 function close() {
   // One patient's reports must never count for the next. Those pasted before any image are for the one to come.
-  if (study) {
+  if (study || byId("viewer").ariaBusy === "true") {
     earlier.clear();
     byId("rule").checked = false;
   }
