@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from onnx import TensorProto, helper, save
 
 import hilum
 from hilum.perception.plugins import anchored, load_detector
+from hilum.perception.pyramid.detector import BUNDLED
 from hilum.perception.scoring import Scorer
 from tests.perception import toy
 from tests.perception.toy import Halves
@@ -149,3 +151,8 @@ def test_the_check_command(folder, cli):
     (folder / "bad.py").write_text(SOURCE + "instance.findings = ['mass']")
     result = cli("detectors", "check", "bad.py:instance")
     assert (result.exit_code, result.stdout.count("FAIL")) == (1, 1)
+
+
+def test_a_model_folder_is_a_detector_that_keeps_the_contract(tmp_path):
+    folder = shutil.copytree(BUNDLED, tmp_path / "model")
+    assert [check for check in hilum.check_detector(folder) if check.problem] == []
