@@ -164,11 +164,12 @@ def best(clock, *works):
 def speed(data, clock):
     real = openi(data).unique("text", keep="first", maintain_order=True)
     first = hilum.ReportClassifier().fit(real["text"], coded(real, "normal"))
-    many = pl.concat(archive(real["text"].to_list(), 50_000))
+    many = pl.concat(archive(real["text"].to_list(), 30_000))
     many = many.with_columns(
         y=np.random.default_rng(0).random(many.height) < first.predict_proba(many["text"])[:, 1]
     )
-    some, model = many[:10_000], first.model_
+    some = many[:10_000]
+    model = hilum.train_classifier(some, "y")
     peer = make_pipeline(TfidfVectorizer(), CalibratedClassifierCV(LinearSVC(), ensemble=False))
     rows = []
     with tempfile.TemporaryDirectory() as folder:

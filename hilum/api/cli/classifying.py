@@ -160,29 +160,21 @@ def evaluate(
     if as_json:
         print_json(result.to_dict())
     else:
-        print_evaluation(result)
+        _print_evaluation(result)
 
 
-def print_evaluation(result: "Evaluation") -> None:
+def _print_evaluation(result: "Evaluation") -> None:
     import polars as pl
 
     def section(title: str, frame: pl.DataFrame) -> None:
         say(f"\n{title}")
         print_table(frame.columns, frame.iter_rows())
 
-    model, concepts = pl.col("model"), pl.col("concepts")
-    systems, svm, ours = (
-        result.systems.drop("calibration_error"),
-        model == "SVM",
-        model.is_in(["majority", "default"]),
-    )
-    compared = svm & concepts.is_in(["none", "binary + MI"])
-    say(
-        f"{result.reports:,} reports in {result.groups:,} groups, {result.folds} folds; macro averages, pooled"
-    )
-    section(
-        "The default and its controls", result.systems.filter(ours | compared & (pl.col("words") == "TF-IDF"))
-    )
+    model, systems = pl.col("model"), result.systems.drop("calibration_error")
+    svm, ours = model == "SVM", model.is_in(["majority", "default", "paper", "text"])
+    compared = svm & pl.col("concepts").is_in(["none", "binary + MI"])
+    say(f"{result.reports:,} reports in {result.groups:,} groups, {result.folds} folds")
+    section("The methods as `train` makes them: calibrated, without rare words", result.systems.filter(ours))
     section(
         "Table 3: the SVM's accuracy, by words and by concepts",
         systems.filter(svm).pivot("concepts", index="words", values="accuracy"),

@@ -59,8 +59,13 @@ class Name(NamedTuple):
     concepts: str
 
 
-MAJORITY, DEFAULT = Name("majority", "none", "none"), Name("default", "binary", "asserted")
-TEXT_ALONE, PAPERS_BEST = Name("SVM", "TF-IDF", "none"), Name("SVM", "TF-IDF", "binary + MI")
+MAJORITY = Name("majority", "none", "none")
+#: The methods as `train` makes them: calibrated, and without rare words.
+METHODS = {
+    Name("default", "binary", "asserted"): Settings(),
+    Name("paper", "TF-IDF", "binary + MI"): Settings("paper"),
+    Name("text", "TF-IDF", "none"): Settings("paper", percentile=0),
+}
 
 
 @dataclass(frozen=True)
@@ -169,8 +174,10 @@ class Contest:
             np.arange(count) == np.bincount(self._examples.labels[inside]).argmax(), 1.0, -1.0
         )
         yield MAJORITY, np.tile(commonest[count == 2 :], (len(outside), 1))
-        system = System(self._words(inside, Settings()).values, self._asserted, self._examples, Settings())
-        yield DEFAULT, system.scores(outside, *system.calibrated(inside))
+        for name, settings in METHODS.items():
+            concepts = self._asserted if settings.method == "asserted" else self._mentions[settings.concepts]
+            system = System(self._words(inside, settings).values, concepts, self._examples, settings)
+            yield name, system.scores(outside, *system.calibrated(inside))
 
     def machines(self, inside: Integers, outside: Integers) -> Iterator[tuple[Name, Floats]]:
         for document, changes in DOCUMENTS.items():
@@ -249,7 +256,7 @@ def _measures(
         "accuracy": float((called == truth).mean()),
         "auc": float(np.mean([auc(truth == label, shares[:, label]) for label in labels])),
         "mcc": float(matthews_corrcoef(truth, called)),
-        "calibration_error": gap if name == DEFAULT else np.nan,
+        "calibration_error": gap if name in METHODS else np.nan,
     }
     return overall, {
         int(label): {"reports": int((truth == label).sum()), **{m: float(v[n]) for m, v in measures.items()}}

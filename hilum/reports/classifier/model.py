@@ -13,9 +13,10 @@ from hilum.reports.classifier.concepts import Concept, ConceptReader
 from hilum.reports.classifier.settings import Settings
 from hilum.reports.classifier.words import Cells, blank, folded, tally, terms, weighted
 from hilum.reports.labeller import Labeller
+from hilum.reports.wording import TOKEN, without_markup
 
 EMPTY = "the text is empty"
-UNKNOWN = "the text has no word or finding that the model knows"
+UNKNOWN = "the text has no word that the model or the labeller knows"
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,16 @@ class Classifier:
         concepts = Cells(rows, columns + len(self.words), kept[rows, columns])
         cells = Cells(*map(np.concatenate, zip(words, concepts, strict=True)))
         sums = [np.bincount(cells.rows, cells.values * w[cells.columns], len(given)) for w in self.weights.T]
-        unknown = (np.bincount(words.rows, minlength=len(given)) == 0) & ~found.any(axis=1)
-        refused = dict.fromkeys(np.flatnonzero(unknown).tolist(), UNKNOWN) | refused
+        bare = (np.bincount(words.rows, minlength=len(given)) == 0) & ~found.any(axis=1)
+        for row in np.flatnonzero(bare).tolist():
+            if row not in refused and not self._legible(without_markup(given[row])):
+                refused[row] = UNKNOWN
         refused |= dict.fromkeys(np.flatnonzero(blank(plain)).tolist(), EMPTY)
         return Scored(cells, np.stack(sums, axis=1) + self.bias, refused)
+
+    def _legible(self, text: str) -> bool:
+        words = [word for word in TOKEN.findall(text) if word.isalpha() and len(word) > 1]
+        return self.labeller.reader(text).lexicon.stems.count_known(words) > 0
 
 
 def probabilities(log_odds: Floats) -> Floats:

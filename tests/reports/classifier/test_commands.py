@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -83,3 +85,14 @@ def test_prediction_imports_nothing_heavy(files):
         "print({'sklearn', 'scipy', 'torch', 'spacy'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_the_manuals_examples_run(cli, files, reports, unseen):
+    reports.rename({"ill": "covid"}).write_csv("reports.csv")
+    unseen.write_csv("new.csv")
+    page = (Path(__file__).parents[3] / "docs/classifier.md").read_text(encoding="utf-8")
+    blocks = dict(re.findall(r"```(sh|python)\n(.*?)```", page, re.S))
+    for line in blocks["sh"].splitlines():
+        assert cli(*line.split()[1:]).exit_code == 0
+    exec(blocks["python"], {})
+    assert pl.read_csv("predictions.csv")["prediction"].to_list() == unseen["ill"].to_list()

@@ -49,7 +49,7 @@ def test_the_papers_tables(reports, cli, tmp_path):
     command = "classify", "evaluate", tmp_path / "reports.csv", "--folds", 2
     result = json.loads(cli(*command, "--target", "site", "--json", "-o", tmp_path / "systems.csv").stdout)
     systems = {(row["model"], row["words"], row["concepts"]): row for row in result["systems"]}
-    assert len(systems) == 2 + 4 * 5 == pl.read_csv(tmp_path / "systems.csv").height
+    assert len(systems) == 4 + 4 * 5 == pl.read_csv(tmp_path / "systems.csv").height
     majority, default = systems["majority", "none", "none"], systems["default", "binary", "asserted"]
     assert (majority["accuracy"], majority["auc"], majority["mcc"]) == (0.5, 0.5, 0)
     assert majority["recall"] == pytest.approx(1 / 3)

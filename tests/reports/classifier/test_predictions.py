@@ -43,11 +43,16 @@ def test_what_cannot_be_read_is_not_classified(model, explain):
     assert table["probability"].null_count() == 5
     assert "report 1 is not classified: the text is empty" in table["error"][0]
     assert "neither English nor Spanish" in table["error"][4]
-    assert "no word or finding that the model knows" in table["error"][3]
+    assert "no word that the model or the labeller knows" in table["error"][3]
     assert (
         hilum.classify(pl.DataFrame(schema={"text": pl.String}), model, explain=explain).schema
         == table.schema
     )
+
+
+def test_a_legible_text_without_features_gets_the_models_baseline(model):
+    (probability,) = hilum.classify(model=model, text="Portable study.")["probability"]
+    assert logit(probability) == pytest.approx(model.bias[0])
 
 
 def test_drivers_quote_their_sentences_and_add_up(model):
