@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from hilum.api.detectors import load_scanner, specs
-from hilum.api.reasoning import choose_reasoner, load_history
+from hilum.api.reasoning import choose_reasoner, load_history, review_history
 from hilum.api.scans import scan_table
 from hilum.core.files import StrPath
 from hilum.core.studies import STUDY_SCHEMA, match_rows, study_columns
@@ -124,6 +124,7 @@ class Reader:
         # A column that nothing fills would only be noise in the table.
         filled = [name for name in STUDY_SCHEMA if name in scans and scans[name].count()]
         studies = scans.select(*dict.fromkeys(["id", *filled]), "error")
+        review_history(self.reasoner, history, studies.filter(pl.col("error").is_null()))
         failed = scans["error"].is_not_null().to_numpy()[:, None]
         values = tuple(
             np.where(failed, np.nan, scans[f"scores{n}"].to_numpy()) for n in range(len(self.detectors))

@@ -11,7 +11,7 @@ import polars as pl
 
 from hilum.api.attachments import write_attachments
 from hilum.api.reader import Reader
-from hilum.api.reasoning import load_history, review_history
+from hilum.api.reasoning import load_history
 from hilum.api.scans import file_batches, remote_worker, scan_table, worker
 from hilum.core.batches import Engine, cores, map_batches
 from hilum.core.errors import UsageError, listed, notice
@@ -95,7 +95,6 @@ def read(
                 notice(f"the table of studies has no row for {listed(scans['id'].filter(unlisted))}")
             scans = reader.with_studies(scans, known)
         scans = _without_skipped(scans)
-        review_history(reader.reasoner, earlier, scans.filter(pl.col("error").is_null()))
         adjusted = reader.reason(scans, earlier)
         failed = dict(scans.select("id", "error").drop_nulls().iter_rows())
         if heatmaps or sr:

@@ -194,6 +194,12 @@ def test_results_depend_on_neither_batch_nor_thread(reader, tmp_path):
     assert alone[0].heatmaps[EFFUSION].shape == alone[0].pixels.shape
 
 
+def test_a_history_that_fits_no_study_gets_a_notice(reader, caplog):
+    history = [{"id": "r", "patient": "7", "order": 0, EFFUSION: "present"}]
+    reader.read_image(picture(CHEST), history=history, heatmaps=False)
+    assert "no history is used" in caplog.text
+
+
 def test_bytes_that_are_no_image(reader):
     reading = reader.read_image(b"hello")
     assert (reading.pixels, reading.explanation.error) == (None, "not a DICOM, PNG or JPEG image")
