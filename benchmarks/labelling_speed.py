@@ -6,9 +6,11 @@ DATA holds openi/reports-dev.tgz. PYTHON is that of a venv with `pip install med
 """
 
 import argparse
+import itertools
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -54,9 +56,13 @@ def side_by_side(texts, peers, folder):
         for term in {f.name, *ontology.terms(f.id, "en")}
     ]
     job = folder / "job.json"
-    job.write_text(
-        json.dumps({"terms": terms, "passes": [texts, next(archive(texts, 5000))["text"].to_list()]})
-    )
+    recombined = next(archive(texts, 5000))["text"].to_list()
+    # Hilum reads a repeated sentence once, so here a number makes every sentence new.
+    numbers = itertools.count()
+    unrepeated = [
+        re.sub(r"(?<=[a-z])\.|$", lambda stop: f" {next(numbers)}{stop[0]}", text) for text in texts
+    ]
+    job.write_text(json.dumps({"terms": terms, "passes": [texts, recombined, unrepeated]}))
     pythons = {"hilum": sys.executable} | (dict.fromkeys(("negspacy", "medspacy"), peers) if peers else {})
     runs = {name: [] for name in pythons}
     for _ in range(RUNS):
@@ -65,10 +71,11 @@ def side_by_side(texts, peers, folder):
             runs[name].append(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
     best = {name: [max(rates) for rates in zip(*each, strict=True)] for name, each in runs.items()}
     print(f"Reports a second on one core, in a new process (best of {RUNS}), and Hilum's lead")
-    print(f"{'':10}{f'{len(texts):,} real, distinct':>24}{'then 5,000 recombined':>26}")
+    passes = (f"{len(texts):,} real, distinct", "then 5,000 recombined", "then no sentence twice")
+    print(" " * 10 + "".join(f"{name:>25}" for name in passes))
     for name, rates in best.items():
         cells = (f"{rate:,.0f} ({ours / rate:.1f}x)" for rate, ours in zip(rates, best["hilum"], strict=True))
-        print(f"{name:10}{next(cells):>24}{next(cells):>26}")
+        print(f"{name:10}" + "".join(f"{cell:>25}" for cell in cells))
 
 
 def command(*arguments):
@@ -100,6 +107,7 @@ def whole_archives(texts, counts, folder):
 def one_long_report(texts):
     print("\nOne report, in seconds")
     labeller = hilum.load_labeller()
+    labeller.annotate("No effusion.")
     for name, joint in (("with stops", ". "), ("one sentence", ", ")):
         text = joint.join(text.replace(".", joint) for text in texts)
         cells = []
