@@ -15,7 +15,7 @@ from hilum.core.files import StrPath
 from hilum.core.output import check_output, write_table
 from hilum.core.tables import TableSource, read_table
 from hilum.kg import Graph, load_graph
-from hilum.ontology import Finding, Ontology, load_ontology
+from hilum.ontology import NAMESPACE, Finding, Ontology, load_ontology
 from hilum.ontology.labels import LabelTable, read_labels
 from hilum.reasoning import stored
 from hilum.reasoning.adjusted import Adjusted, find_study
@@ -262,7 +262,7 @@ def _with_ontology(source: ReasonerSource, vocabulary: Vocabulary) -> tuple[Reas
     """A reasoner knows its own findings, so the vocabulary that it was fitted with is not needed again."""
     reasoner, ontology = None if source is None else load_reasoner(source), _ontology(vocabulary)
     known = dict(zip(reasoner.findings, reasoner.names, strict=True)) if reasoner else {}
-    own = [Finding(finding, name) for finding, name in known.items() if finding not in ontology]
+    own = [Finding(id=f, iri=NAMESPACE + f, name=name) for f, name in known.items() if f not in ontology]
     return reasoner, Ontology([*ontology.values(), *own], ontology.triples) if own else ontology
 
 

@@ -12,7 +12,7 @@ def patient_numbers(patients: pl.Series | NDArray[Any] | list[Any]) -> NDArray[n
     ranks = pl.Series(patients).rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
     unknown = ranks < 0
     ranks[unknown] = ranks.max(initial=-1) + 1 + np.arange(unknown.sum())
-    return ranks
+    return np.asarray(ranks)
 
 
 def patient_folds(

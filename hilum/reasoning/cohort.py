@@ -44,6 +44,8 @@ class Cohort:
 
 def join_cohort(scores: Scores, truth: LabelTable, history: History | None) -> Cohort:
     """The studies that have both scores and truth, in the order of their ids. Gives notice of all else."""
+    if truth.studies.is_empty():
+        raise InputError(f"{truth.name}: has no rows")
     rows = match_rows(scores.studies["id"], truth.studies["id"])
     check_join(scores.studies, truth.studies, rows, scores.name, truth.name)
     if (rows < 0).any():

@@ -19,8 +19,8 @@ from hilum.reasoning.relations import fit_relations
 
 #: Precisions of a pair's prior that are tried: from following the graph alone to following the data.
 _FIRMNESS = (1000.0, 10.0, 1.0)
-#: Standard errors by which held-out likelihood must improve: one-sided 95%.
-_CLEARLY = 1.645
+#: Standard errors by which held-out likelihood must improve. That findings persist is known, so it takes less proof.
+_CLEARLY, _CLEARLY_FOR_HISTORY = 1.645, 1.0
 #: The least relative gain for evidence without history. Tuning thresholds anew moves F1 half this much by luck.
 _WORTHWHILE = 0.01
 
@@ -169,10 +169,10 @@ class _Trial:
         weights, judged = np.concatenate([test.weights for test in self.tests]), truth.any(axis=0)
         return self.learners[0].objective.value(truth[:, judged], self._held_out[1][:, judged], weights)
 
-    def clearly_likelier(self, other: "_Trial") -> bool:
+    def clearly_likelier(self, other: "_Trial", errors: float = _CLEARLY) -> bool:
         """F1 alone is too noisy to tell evidence from luck; the likelihood, patient by patient, is not."""
         gains = other._held_out[0] - self._held_out[0]
-        return bool(gains.sum() > max(_CLEARLY * gains.std() * np.sqrt(len(gains)), 1))
+        return bool(gains.sum() > max(errors * gains.std() * np.sqrt(len(gains)), 1))
 
 
 def fit_evidence(
@@ -194,7 +194,7 @@ def fit_evidence(
     # Each finalist is paired with itself as it would be for a study without history.
     finalists = [(control, control)] + [(trial, trial)] * (trial.value > (1 + _WORTHWHILE) * control.value)
     for plain in dict.fromkeys([control, trial]) if cohort.past and cohort.past.had.any() else ():
-        if (informed := plain.then(Learner.with_history)).clearly_likelier(plain):
+        if (informed := plain.then(Learner.with_history)).clearly_likelier(plain, _CLEARLY_FOR_HISTORY):
             finalists.append((informed, plain))
     best, plain = max(finalists, key=lambda finalist: finalist[0].value)
     values = {"thresholds_alone": control.value, "without_history": plain.value}

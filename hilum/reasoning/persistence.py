@@ -24,7 +24,9 @@ TERMS = (
     "log_days_since",
     "image",
 )
-_FAST, _DAYS, _IMAGE = TERMS.index("share_fading_fast"), TERMS.index("log_days_since"), TERMS.index("image")
+_LAST, _FAST, _DAYS, _IMAGE = map(
+    TERMS.index, ("in_last_study", "share_fading_fast", "log_days_since", "image")
+)
 #: Precisions: one finding may well differ from the others in level, but little in shape.
 _OWN_LEVEL, _OWN_SHAPE = 5.0, 40.0
 
@@ -85,8 +87,10 @@ class Persistence:
         """What history adds to each finding's log-odds; exactly 0 where the patient has not had it."""
         rows, columns, terms = history_terms(past, self.usual_log_days)
         terms[_IMAGE] = log_odds[rows, columns] - self.usual[columns]
+        told = np.einsum("tc,tc->c", terms, self.weights.take(columns, axis=1))
         deltas = np.zeros_like(log_odds)
-        deltas[rows, columns] = np.einsum("tc,tc->c", terms, self.weights.take(columns, axis=1))
+        # The overlap would otherwise let a finding of the last study lower a very high score.
+        deltas[rows, columns] = np.where(terms[_LAST] > 0, np.maximum(told, 0), told)
         return deltas
 
 

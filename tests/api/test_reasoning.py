@@ -190,3 +190,11 @@ def test_the_manuals_examples_run(cli, tmp_path, monkeypatch, capsys):
     pl.DataFrame(example["truth"]).write_csv("labels.csv")
     for line in blocks["sh"].splitlines():
         assert run(cli, line.removeprefix("hilum")).exit_code == 0
+
+
+def test_a_reasoner_keeps_the_findings_of_the_vocabulary_that_it_was_fitted_with(files):
+    Path("more.csv").write_text("finding,term,parent\nward_shadow,ward haze,opacity\n")
+    scores, truth = (table.select("id", "opacity", ward_shadow="nodule") for table in files)
+    hilum.fit(scores, truth, vocabulary="more.csv", output="r.json")
+    table = hilum.adjust(scores, "r.json")
+    assert table["ward_shadow.called"].sum() and (table["opacity"] >= table["ward_shadow"]).all()

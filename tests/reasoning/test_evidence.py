@@ -20,6 +20,15 @@ def test_history_raises_f1_on_other_patients_and_keeps_first_time_findings():
     assert informed[first].mean() >= control[first].mean()
 
 
+def test_a_finding_in_the_last_study_never_lowers_it():
+    rows = [
+        {"id": n, "patient": "a", "order": 1, "nodule": s} for n, s in enumerate((0.01, 0.5, 0.9, 0.99999))
+    ]
+    history = [{"patient": "a", "order": 0, "nodule": 1}]
+    alone, informed = (hilum.adjust(rows, fitted("evidence"), history=h)["nodule"] for h in (None, history))
+    assert (informed >= alone).all() and informed[0] > alone[0] and informed.is_sorted()
+
+
 def test_the_graph_makes_a_few_hundred_studies_enough():
     kept = ["id", "patient", "pleural_effusion", "atelectasis", "nodule", "support_device"]
     others, their_truth = clinic(2000, seed=1)
