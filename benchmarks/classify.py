@@ -97,7 +97,8 @@ def accuracy_on_openi(data, neural):
         )
         halved = (2 * np.nansum(wrong["default"], axis=1) <= np.nansum(errors, axis=1)).sum()
         ratio = f"{np.nanmean(wrong['default']) / np.nanmean(errors):.2f} ({low:.2f} to {high:.2f})"
-        rows.append((name, 1 - np.nanmean(errors), np.mean(areas[name]), ratio, f"{halved} of {DRAWS}"))
+        compared = ("", "") if name == "default" else (ratio, f"{halved} of {DRAWS}")
+        rows.append((name, 1 - np.nanmean(errors), np.mean(areas[name]), *compared))
     normal = hilum.label(reports.select("id", "text"))["normal"].eq("present").fill_null(False).to_numpy()
     rows.append(("the labeller's `normal`, untrained", (normal == truth).mean(), None, "", ""))
     rows.append(("majority class", max(truth.mean(), 1 - truth.mean()), 0.5, "", ""))

@@ -13,7 +13,7 @@ from hilum.core.calibration import Floats
 from hilum.core.errors import notice
 from hilum.core.files import StrPath
 from hilum.reports.classifier.examples import Examples, Integers
-from hilum.reports.classifier.training import Matrix
+from hilum.reports.classifier.learners import Matrix
 from hilum.reports.classifier.vectors import read_vectors
 from hilum.reports.classifier.words import terms
 

@@ -1,6 +1,5 @@
 """Fitting a classifier: choosing features, learning their weights, and calibrating."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,26 +8,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 
-from hilum.core.calibration import Floats, fit_platt, logit
+from hilum.core.calibration import Floats, logit
 from hilum.core.errors import InputError, listed, notice
 from hilum.core.metrics import ratio
 from hilum.reports.classifier.concepts import ConceptReader
 from hilum.reports.classifier.examples import Examples, Integers
+from hilum.reports.classifier.learners import Learner, Matrix, blend, diffuse, machine, selective
 from hilum.reports.classifier.model import Classifier
 from hilum.reports.classifier.settings import Settings
 from hilum.reports.classifier.words import Cells, tally, terms, weighted
 from hilum.reports.labeller import Labeller
 
-Matrix = sparse.csr_array
-
 CALIBRATION_FOLDS = 5
 PLENTY = 5_000  #: reports, with which three folds calibrate as well as five
-WORD_TRUST = 0.7  #: a word may be denied or hedged, which a concept's feature says
-INTERCEPT_SCALE = 5.0  #: liblinear penalises the intercept, and the less the larger this is
 
 
 @dataclass(frozen=True)
@@ -85,6 +78,8 @@ def train(examples: Examples, settings: Settings, labeller: Labeller) -> Classif
         )
     system = System(words.values, concepts, examples, settings)
     weights, bias = system.calibrated(rows)
+    if not weights.any():
+        notice("in held-out folds the text said nothing of the class, so every report gets the commonest one")
     return Classifier(
         task=examples.task,
         settings=settings,
@@ -116,10 +111,11 @@ class System:
         self.features = sparse.hstack([words, sparse.csr_array(concepts)], format="csr", dtype=np.float64)
         self._words, self._concepts = words.shape[1], concepts
         self._examples, self._settings = examples, settings
+        self._learners = (selective, diffuse) if settings.method == "asserted" else (machine,)
         count = len(examples.task.classes)
         self._sides = [1] if count == 2 else list(range(count))
 
-    def fit(self, rows: Integers) -> tuple[Floats, Floats]:
+    def fit(self, rows: Integers, learner: Learner = machine) -> tuple[Floats, Floats]:
         """Weights with a column for each class against the rest (one for two classes), and their biases."""
         labels = self._examples.labels[rows]
         chosen = choose_concepts(self._concepts[rows], labels, self._settings)
@@ -128,52 +124,31 @@ class System:
         weights, bias = np.zeros((self.features.shape[1], len(self._sides))), np.zeros(len(self._sides))
         for n, side in enumerate(self._sides):
             truth = labels == side
-            if truth.all() or not truth.any() or not len(columns):
+            if truth.all() or not truth.any() or not features.nnz:
                 bias[n] = logit((truth.sum() + 0.5) / (len(truth) + 1))
             else:
-                learn = self._logistic if self._settings.method == "asserted" else self._svm
-                weights[columns, n], bias[n] = learn(features, truth)
+                weights[columns, n], bias[n] = learner(features, truth, self._words, self._settings.C)
         return weights, bias
 
     def calibrated(self, rows: Integers) -> tuple[Floats, Floats]:
-        """As `fit`, rescaled by Platt's method on scores from folds that held each report out."""
+        """The method's learners, blended and calibrated on scores from folds that held each report out."""
         labels, scarce = self._examples.labels[rows], _scarce(self._examples, rows)
-        weights, bias = self.fit(rows)
-        if np.count_nonzero(~scarce) < 2:
-            return weights, bias
-        scores = np.zeros((len(rows), len(bias)))
-        folds = CALIBRATION_FOLDS if len(rows) < PLENTY else 3
-        for inside, outside in splits(self._examples.sources[rows], labels, folds):
-            scores[outside] = self.scores(rows[outside], *self.fit(rows[inside]))
-        for n, side in enumerate(self._sides):
-            if not scarce[side]:
-                slope, intercept = fit_platt(scores[:, n], labels == side)
-                weights[:, n], bias[n] = slope * weights[:, n], slope * bias[n] + intercept
-        return weights, bias
+        fitted = [self.fit(rows, learner) for learner in self._learners]
+        weights, biases = (np.stack(parts, axis=-1) for parts in zip(*fitted, strict=True))
+        shares, shifts = np.zeros_like(biases), np.zeros(len(biases))
+        shares[:, 0] = 1
+        if np.count_nonzero(~scarce) >= 2:
+            scores = np.zeros((len(rows), *biases.shape))
+            folds = CALIBRATION_FOLDS if len(rows) < PLENTY else 3
+            for inside, outside in splits(self._examples.sources[rows], labels, folds):
+                for n, learner in enumerate(self._learners):
+                    scores[outside, :, n] = self.scores(rows[outside], *self.fit(rows[inside], learner))
+            for n in np.flatnonzero(~scarce[self._sides]).tolist():
+                shares[n], shifts[n] = blend(scores[:, n], labels == self._sides[n])
+        return (weights * shares).sum(axis=-1), (biases * shares).sum(axis=-1) + shifts
 
     def scores(self, rows: Integers, weights: Floats, bias: Floats) -> Floats:
         return np.asarray(self.features[rows] @ weights + bias)
-
-    def _logistic(self, features: Matrix, truth: NDArray[np.bool_]) -> tuple[Floats, float]:
-        """Each feature is penalised less the more unevenly the two sides have it: a soft form of selection."""
-        rate = truth.mean()
-        scale = np.abs(np.log((truth @ features / rate + 2) / (~truth @ features / (1 - rate) + 2)))
-        scale[: self._words] *= WORD_TRUST
-        scaled = features.copy()
-        scaled.data *= scale[scaled.indices]
-        model = LogisticRegression(
-            C=self._settings.C,
-            solver="liblinear",
-            intercept_scaling=INTERCEPT_SCALE,
-            tol=1e-3,
-            random_state=0,
-        ).fit(scaled, truth)
-        return model.coef_[0] * scale, model.intercept_[0]
-
-    def _svm(self, features: Matrix, truth: NDArray[np.bool_]) -> tuple[Floats, float]:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LinearSVC(C=self._settings.C, loss="hinge", tol=0.01, random_state=0).fit(features, truth)
-        return model.coef_[0], model.intercept_[0]
 
 
 def choose_concepts(concepts: NDArray[Any], labels: Integers, settings: Settings) -> Integers:

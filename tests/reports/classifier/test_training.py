@@ -7,6 +7,7 @@ from sklearn.feature_selection import mutual_info_classif
 
 import hilum
 from hilum.core.metrics import calibration_error
+from hilum.reports.classifier.learners import blend
 from hilum.reports.classifier.settings import Settings
 from hilum.reports.classifier.training import choose_concepts, mutual_information, splits
 
@@ -43,6 +44,15 @@ def test_a_noisy_target_gets_honest_probabilities(reports):
     shares = hilum.classify(many[400:], hilum.train_classifier(many[:400], "ill"))["probability"]
     assert calibration_error(many["ill"][400:], shares) < 0.08
     assert 0.05 < shares.min() < shares.max() < 0.95
+
+
+def test_a_score_that_misleads_gets_no_share():
+    truth = np.arange(200) % 2 == 0
+    noise = np.random.default_rng(0).normal(size=(200, 2))
+    shares, _ = blend(noise + truth[:, None] * [-2, 2], truth)
+    assert shares[0] == 0 < shares[1]
+    shares, intercept = blend(noise - 2 * truth[:, None], truth)
+    assert (*shares, intercept) == pytest.approx((0, 0, 0), abs=1e-6)
 
 
 def test_the_order_of_rows_does_not_matter(reports, unseen, model):
