@@ -85,3 +85,8 @@ def test_a_huge_answer_is_refused(strict):
     answer = sparql(strict, "SELECT * WHERE { ?a ?b ?c . ?d ?e ?f }")
     assert answer.status_code == 422
     assert answer.json()["detail"] == "the answer is over the limit of 1 MB; add a LIMIT"
+
+
+def test_a_query_that_overflows_the_engines_stack_costs_only_itself(strict):
+    assert sparql(strict, f"ASK {{ {'<<' * 9_000} }}").is_client_error
+    assert sparql(strict, STUDIES).is_success

@@ -68,7 +68,7 @@ export function waterfall(found, whole, without, toggle) {
       steps.map(row),
       point("Result", found.end, found.probability)),
     el("p", { class: "caption" },
-      `The dashed line is the threshold, ${probability(found.threshold)}. Steps are in ${odds ? "log-odds" : "points of score"}.`),
+      `The dashed line is the threshold, ${probability(found.threshold)}. Steps are in ${odds ? "log-odds" : "points"}.`),
     section("What would change the call", found.counterfactuals.map(counterfactual)),
     section("In the graph, not applied", context.map((step) => el("li", {}, sentence(step.reason)))),
   ];
