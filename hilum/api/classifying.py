@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -183,7 +184,7 @@ def _classified(
     texts = [text] if isinstance(text, str) else text
     if source is None and not len(texts):
         raise UsageError("there is nothing to classify: give a table, a folder or a text")
-    named = _text_columns(source, model, columns)
+    source, named = _opened(source, model, columns)
     reports = Reports(() if source is None else source, texts, named, output)
     make_worker = partial(_worker, model, explain)
     with progress("classifying reports", reports.total) as advance:
@@ -192,19 +193,24 @@ def _classified(
             advance(batch.height)
 
 
-def _text_columns(source: TableSource | None, model: Classifier, columns: Sequence[str]) -> Sequence[str]:
-    """Those named, else those of training, else those with a usual name; never the target."""
+def _opened(
+    source: TableSource | None, model: Classifier, columns: Sequence[str]
+) -> tuple[TableSource | None, Sequence[str]]:
+    """The source, read already if it is small, and its text columns.
+
+    These are the ones named, else those of training, else those with a usual name; never the target.
+    """
     task = model.task
     if source is None or (isinstance(source, str | os.PathLike) and ending(source) not in TABLE_ENDINGS):
-        return columns or task.columns
-    table = next(stream_table(source, (*columns, *task.columns, *TEXT_COLUMNS)))
+        return source, columns or task.columns
+    table, *more = islice(stream_table(source, (*columns, *task.columns, *TEXT_COLUMNS)), 2)
     trained = task.columns if all(map(table.column, task.columns)) else ()
     found = report_columns(table, columns or trained, task.target)
     if not columns and len(found) < len(task.columns) and any(map(table.column, task.columns)):
         notice(
             f"{table.name}: the model was trained on {listed(task.columns)}, and reads {listed(found)} here"
         )
-    return found
+    return source if more else table, found
 
 
 def _worker(model: Classifier, explain: bool) -> Worker:

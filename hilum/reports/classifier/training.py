@@ -74,7 +74,7 @@ def train(examples: Examples, settings: Settings, labeller: Labeller) -> Classif
     if scarce.any():
         names = listed(f"'{examples.task.classes[label]}'" for label in np.flatnonzero(scarce))
         notice(
-            f"fewer than {CALIBRATION_FOLDS} different reports of {names}, so its probability is not calibrated"
+            f"fewer than {CALIBRATION_FOLDS} different reports of {names}, so their probabilities are not calibrated"
         )
     system = System(words.values, concepts, examples, settings)
     weights, bias = system.calibrated(rows)
