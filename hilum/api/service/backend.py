@@ -4,23 +4,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import hilum
 from hilum.api.service import images, queries, tables
 from hilum.api.service.settings import Limits, Models
 from hilum.api.service.workers import Pool, Work
 from hilum.core.errors import notice
 from hilum.kg import Graph
 
-if TYPE_CHECKING:
-    from hilum.api.reader import Reader
-
 
 @dataclass(frozen=True)
 class Backend:
     """Each kind of work has its own queue, so that quick calls never wait behind slow ones."""
 
-    images: "Pool[Reader]"
+    images: Pool[images.Tools]
     queries: Pool[Graph]
     adjustments: Pool[tables.Tools]  #: of a few rows; the one pool that gives way to no other
     small_tables: Pool[tables.Tools]
@@ -37,22 +35,31 @@ class Backend:
 @contextmanager
 def start_backend(models: Models, limits: Limits, workers: int) -> Iterator[Backend]:
     """Loads the models, with `workers` processes for images, and raises if one cannot be loaded."""
-    graph, bounds = queries.load(models), (limits.work_seconds, limits.work_bytes)
+    # Read once and handed on, so that a process that starts later agrees with the rest even if a file has changed.
+    labeller = hilum.load_labeller(*models.vocabulary)
+    graph = hilum.load_graph(models.graph, labeller.ontology)
+    given = hilum.load_reasoner(models.reasoner) if models.reasoner else None
+    classifier = hilum.load_classifier(models.classifier) if models.classifier else None
+    bounds = limits.work_seconds, limits.work_bytes
     with ExitStack() as stack:
 
         def pool(work: Work[Any], **sizes: int) -> Pool[Any]:
             return stack.enter_context(closing(Pool(work, limits, **sizes)))
 
-        reading = pool(Work("image", partial(images.load, models), *bounds), started=workers)
-        store = partial(queries.load_store, models)
+        reader = partial(images.load, models.detectors, given, labeller, models.guard)
+        reading = pool(Work("image", reader, *bounds), started=workers)
+        store = partial(queries.load, graph)
         querying = pool(Work("query", store, limits.query_seconds, limits.query_bytes), spare=1)
         read = reading.ask(images.describe)
+        for text in read.notices:
+            notice(text)
         detector, reasoner = read.result
-        tabling = Work("table", partial(tables.load, models, detector, reasoner), *bounds)
+        tools = partial(tables.load, tables.Tools(labeller, reasoner, given, classifier, detector))
+        tabling = Work("table", tools, *bounds)
         adjusting, small = pool(replace(tabling, background=False)), pool(tabling)
         large = pool(tabling, started=0, spare=1)
-        tabled = adjusting.ask(tables.describe)
-        for text in dict.fromkeys(read.notices + tabled.notices):
-            notice(text)
-        loaded = {"detector": detector, "reasoner": reasoner.method, "classifier": tabled.result}
+        for loading in (querying, adjusting, small):
+            loading.ask(bool)
+        predicted = classifier.task.target if classifier else None
+        loaded = {"detector": detector, "reasoner": reasoner.method, "classifier": predicted}
         yield Backend(reading, querying, adjusting, small, large, graph, limits, loaded)

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import hilum
-from hilum.api.service.settings import Models
 from hilum.core.errors import InputError, notice
 from hilum.reasoning.rule import Rule
 
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from hilum.api.reader import ImageReading, Reader
     from hilum.perception.detector import Floats
     from hilum.reasoning.reasoner import Reasoner
+    from hilum.reports.labeller import Labeller
 
 IMAGE_SIDE, HEAT_SIDE = 2048, 96
 
@@ -34,29 +34,32 @@ class Upload:
     rule: Mapping[str, float] | None
 
 
-def load(models: Models) -> "Reader":
+@dataclass(frozen=True)
+class Tools:
+    reader: "Reader"
+    labeller: "Labeller"  #: for a history given as text
+
+
+def load(detectors: Sequence[str], given: "Reasoner | None", labeller: "Labeller", guard: bool) -> Tools:
     """A reasoner that was fitted for a detector elsewhere is left to `adjust` and `explain`."""
-    reasoner = hilum.load_reasoner(models.reasoner) if models.reasoner else None
-    if models.detectors or not reasoner:
-        return hilum.Reader(
-            list(models.detectors), reasoner, vocabulary=models.vocabulary, guard=models.guard
-        )
-    reader = hilum.Reader(vocabulary=models.vocabulary, guard=models.guard)
-    if reasoner.ensemble.identity == reader.detectors[0].name:
-        return reader.with_reasoner(reasoner)
-    notice(f"{models.reasoner} is not for the bundled detector, so it adjusts scores but reads no image")
-    return reader
+    reader = hilum.Reader(detectors, given if detectors else None, vocabulary=labeller.ontology, guard=guard)
+    if given and not detectors:
+        if given.ensemble.identity == reader.detectors[0].name:
+            reader = reader.with_reasoner(given)
+        else:
+            notice("the reasoner is not for the bundled detector, so it adjusts scores but reads no image")
+    return Tools(reader, labeller)
 
 
-def describe(reader: "Reader") -> tuple[str, "Reasoner"]:
+def describe(tools: Tools) -> tuple[str, "Reasoner"]:
     """The detectors' identity, as a table of their scores states it, and their reasoner."""
     from hilum.reasoning.scores import JOINER
 
-    places = reader.reasoner.check(reader.detectors)
-    return JOINER.join(reader.detectors[place].name for place in dict.fromkeys(places)), reader.reasoner
+    detectors, reasoner = tools.reader.detectors, tools.reader.reasoner
+    return JOINER.join(detectors[place].name for place in dict.fromkeys(reasoner.check(detectors))), reasoner
 
 
-def demo(_: "Reader") -> bytes:
+def demo(_: Tools) -> bytes:
     """What `hilum demo` reads, as the inputs of a request."""
     from hilum.api.demo import ABOUT, EARLIER_DATE, EARLIER_REPORT, RULE, STUDY
 
@@ -66,13 +69,13 @@ def demo(_: "Reader") -> bytes:
     return json.dumps({"about": ABOUT, "image": base64.b64encode(image).decode(), **inputs}).encode()
 
 
-def read(upload: Upload, reader: "Reader") -> bytes:
-    return json.dumps([_reading(upload, reader).explanation.to_dict()], allow_nan=False).encode()
+def read(upload: Upload, tools: Tools) -> bytes:
+    return json.dumps([_reading(upload, tools).explanation.to_dict()], allow_nan=False).encode()
 
 
-def view(upload: Upload, reader: "Reader") -> bytes:
+def view(upload: Upload, tools: Tools) -> bytes:
     """The pixels and heat maps, and the scores as a row that `explain` takes."""
-    reading = _reading(upload, reader, heatmaps=True)
+    reading = _reading(upload, tools, heatmaps=True)
     assert reading.radiograph
     header = reading.radiograph.header
     seen = {
@@ -86,9 +89,11 @@ def view(upload: Upload, reader: "Reader") -> bytes:
     return json.dumps(seen, allow_nan=False).encode()
 
 
-def structured_report(upload: Upload, reader: "Reader") -> tuple[bytes, str]:
+def structured_report(upload: Upload, tools: Tools) -> tuple[bytes, str]:
     """The report with its media type: a ZIP where the image has to go with it."""
-    written = hilum.structured_report(upload.image, _reading(upload, reader).explanation, reader.ontology)
+    written = hilum.structured_report(
+        upload.image, _reading(upload, tools).explanation, tools.reader.ontology
+    )
     if not written.image:
         return written.report, "application/dicom"
     content = io.BytesIO()
@@ -98,12 +103,11 @@ def structured_report(upload: Upload, reader: "Reader") -> tuple[bytes, str]:
     return content.getvalue(), "application/zip"
 
 
-def _reading(upload: Upload, reader: "Reader", *, heatmaps: bool = False) -> "ImageReading":
+def _reading(upload: Upload, tools: Tools, *, heatmaps: bool = False) -> "ImageReading":
+    reader, history = tools.reader, hilum.load_history(upload.history, tools.labeller)
     if upload.rule:
         reader = reader.with_reasoner(reader.reasoner.with_rule(Rule(**upload.rule)))
-    reading = reader.read_image(
-        upload.image, history=upload.history or None, heatmaps=heatmaps, **upload.study
-    )
+    reading = reader.read_image(upload.image, history=history, heatmaps=heatmaps, **upload.study)
     if reading.explanation.error:
         raise InputError(reading.explanation.error)
     return reading

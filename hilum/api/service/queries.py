@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pyoxigraph import QueryResultsFormat, QueryTriples, RdfFormat
 
 import hilum
-from hilum.api.service.settings import MB, Models
+from hilum.api.service.settings import MB
 from hilum.core.errors import HilumError, InputError
 from hilum.kg import Graph
 
@@ -30,13 +30,8 @@ _GRAPHS = {
 MEDIA_TYPES = (*_RESULTS, *_GRAPHS)
 
 
-def load(models: Models) -> Graph:
-    return hilum.load_graph(models.graph, hilum.load_ontology(*models.vocabulary))
-
-
-def load_store(models: Models) -> Graph:
+def load(graph: Graph) -> Graph:
     """With the triples indexed, so that this does not count against the first query's limits."""
-    graph = load(models)
     graph.query("ASK {}")
     return graph
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import hilum
-from hilum.api.service.settings import Models
 from hilum.core.errors import InputError
 from hilum.reasoning.rule import Rule
 
@@ -41,23 +40,11 @@ class Tools:
         return reasoner.with_rule(Rule(**rule)) if reasoner and rule else reasoner
 
 
-def load(models: Models, detector: str, reading: "Reasoner") -> Tools:
-    tools = Tools(
-        hilum.load_labeller(*models.vocabulary),
-        reading,
-        hilum.load_reasoner(models.reasoner) if models.reasoner else None,
-        hilum.load_classifier(models.classifier) if models.classifier else None,
-        detector,
-    )
-    # The first calls would otherwise pay for the imports and the lexicon.
-    hilum.load_history([{"patient": "-1", "order": 1, "text": "No effusion."}], tools.labeller)
+def load(tools: Tools) -> Tools:
+    """The first calls would otherwise pay for the imports and the lexicon."""
+    hilum.load_history([{"patient": "anyone", "order": 1, "text": "No effusion."}], tools.labeller)
     hilum.load_graph()
     return tools
-
-
-def describe(tools: Tools) -> str | None:
-    """What the classifier predicts."""
-    return tools.classifier.task.target if tools.classifier else None
 
 
 def adjust(tools: Tools, *, scores: Rows, rule: Parameters | None, history: Rows | None) -> bytes:

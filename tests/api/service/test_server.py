@@ -40,6 +40,8 @@ def test_a_remote_detectors_reasoner_and_a_graph_are_served_and_the_service_leav
     options = ("--reasoner", "far.json", "--graph", "ward.ttl")
     with running(tmp_path, "-m", "hilum", "serve", "--port", 0, *options) as service:
         post = service.client.post
+        (tmp_path / "far.json").unlink()  # the process for large tables starts only now
+        assert post("/adjust", json={"scores": [rows[0] | {"id": n} for n in range(2000)]}).is_success
         assert post("/adjust", json={"scores": rows}).json() == hilum.adjust(rows, reasoner).to_dicts()
         assert (
             "fitted for the detector far-1"
