@@ -29,14 +29,14 @@ if TYPE_CHECKING:
     from hilum.api.ontology import export_ontology as export_ontology
     from hilum.api.reader import Reader as Reader
     from hilum.api.reading import read as read
+    from hilum.api.reasoners import load_reasoner as load_reasoner
     from hilum.api.reasoning import adjust as adjust
     from hilum.api.reasoning import evaluate as evaluate
     from hilum.api.reasoning import explain as explain
     from hilum.api.reasoning import fit as fit
-    from hilum.api.reasoning import load_history as load_history
-    from hilum.api.reasoning import load_reasoner as load_reasoner
     from hilum.api.service.server import serve as serve
     from hilum.api.service.settings import Limits as Limits
+    from hilum.api.sources import load_history as load_history
     from hilum.api.structured_report import structured_report as structured_report
     from hilum.api.training import split as split
     from hilum.api.training import train as train
@@ -66,7 +66,9 @@ _EXPORTS = {
     "hilum.api.detectors": ("check_detector", "detectors"),
     "hilum.api.reader": ("Reader",),
     "hilum.api.reading": ("read",),
-    "hilum.api.reasoning": ("adjust", "evaluate", "explain", "fit", "load_history", "load_reasoner"),
+    "hilum.api.reasoning": ("adjust", "evaluate", "explain", "fit"),
+    "hilum.api.reasoners": ("load_reasoner",),
+    "hilum.api.sources": ("load_history",),
     "hilum.reasoning.reasoner": ("Reasoner",),
     "hilum.reasoning.rule": ("Rule",),
     "hilum.api.service.server": ("serve",),

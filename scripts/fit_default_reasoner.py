@@ -14,7 +14,8 @@ import numpy as np
 import polars as pl
 
 import hilum
-from hilum.api.reasoning import BUNDLED, load_cohort
+from hilum.api.reasoners import BUNDLED
+from hilum.api.sources import load_cohort
 from hilum.core.studies import match_rows
 from hilum.ontology.labels import read_labels
 from hilum.reasoning.fitting import Settings, fit_reasoner

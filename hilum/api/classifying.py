@@ -6,24 +6,24 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from hilum.core.batches import Engine, Worker, map_batches
 from hilum.core.errors import UsageError, listed, notice
-from hilum.core.files import StrPath
+from hilum.core.files import StrPath, check_apart
 from hilum.core.journal import Journal
 from hilum.core.output import check_output, write_table
 from hilum.core.progress import progress
 from hilum.core.tables import TABLE_ENDINGS, TableSource, ending, stream_table
+from hilum.ontology import Vocabulary
 from hilum.reports.classifier.examples import read_examples, report_columns
 from hilum.reports.classifier.model import Classifier
 from hilum.reports.classifier.predictions import COLUMNS, predictions
 from hilum.reports.classifier.settings import Concepts, Method, Settings
 from hilum.reports.classifier.stored import load_classifier, save_classifier
-from hilum.reports.labeller import Vocabulary, labeller_for
+from hilum.reports.labeller import labeller_for
 from hilum.reports.sources import TEXT_COLUMNS, Reports
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def train_classifier(
     settings = Settings(method, ngrams, idf, concepts, percentile)
     if method != "paper" and settings != Settings(method, ngrams, idf or method == "asserted"):
         raise UsageError(f"idf, concepts and percentile vary the method 'paper', not '{method}'")
-    _check_apart(output, table)
+    check_apart(output, table)
     labeller, examples = labeller_for(vocabulary, language), read_examples(table, target, columns, positive)
     from hilum.reports.classifier.training import train
 
@@ -103,7 +103,7 @@ def classify_to(
     """
     if output:
         check_output(output)
-        _check_apart(output, reports, model)
+        check_apart(output, reports, model)
     loaded, errors = _loaded(model), list[str]()
     journal = Journal(output, f"classify {_identity(loaded)} {explain}") if output else None
 
@@ -142,7 +142,7 @@ def evaluate_classifier(
     """
     if output:
         check_output(output)
-        _check_apart(output, table)
+        check_apart(output, table)
     labeller, examples = labeller_for(vocabulary, language), read_examples(table, target, columns, positive)
     from hilum.reports.classifier.evaluation import evaluate, grouped_folds
 
@@ -162,12 +162,6 @@ def _loaded(model: Classifier | StrPath | None) -> Classifier:
 def _identity(model: Classifier) -> str:
     parts = model.task, model.settings, model.words, model.concepts, model.labeller.identity
     return hashlib.sha256(repr(parts).encode() + model.weights.tobytes() + model.bias.tobytes()).hexdigest()
-
-
-def _check_apart(output: StrPath | None, *inputs: object) -> None:
-    paths = [Path(path).resolve() for path in inputs if isinstance(path, str | os.PathLike)]
-    if output and Path(output).resolve() in paths:
-        raise UsageError(f"{output} is an input too, and would be lost; choose another name")
 
 
 def _classified(

@@ -19,9 +19,10 @@ from hilum.core.output import check_output, write_table
 from hilum.core.progress import progress
 from hilum.core.studies import study_columns
 from hilum.core.tables import Table
+from hilum.ontology import Vocabulary
 from hilum.ontology.labels import LabelTable, State
 from hilum.reports import chexpert
-from hilum.reports.labeller import Labeller, Vocabulary, labeller_for
+from hilum.reports.labeller import Labeller, labeller_for
 from hilum.reports.mentions import WORDS, LabelledReport
 from hilum.reports.sources import ReportInputs, Reports
 from hilum.reports.suggestions import Tally

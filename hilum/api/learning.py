@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hilum.api.labelling import report_labels
+from hilum.api.sources import is_report_table
 from hilum.core.batches import Engine
 from hilum.core.errors import InputError, UsageError, listed, notice
 from hilum.core.files import StrPath
@@ -17,11 +18,11 @@ from hilum.core.tables import TABLE_ENDINGS, TableSource, ending, stream_table
 from hilum.kg import Corpus, Graph, load_graph, pool
 from hilum.kg.counting import count_corpus
 from hilum.kg.graph import check_graph_name
-from hilum.ontology import Ontology, load_ontology
+from hilum.ontology import Ontology, Vocabulary, ontology_for
 from hilum.ontology.labels import LabelTable, read_labels
 from hilum.ontology.owl import extended
 from hilum.reports.openi import ARCHIVE_ENDINGS
-from hilum.reports.sources import TEXT_COLUMNS, holds_reports
+from hilum.reports.sources import TEXT_COLUMNS
 
 Input = TableSource | LabelTable | Graph
 #: The name of single report files together. Their own names may be patients' ids, which a graph must not hold.
@@ -36,7 +37,7 @@ def learn(
     source: str | None = None,
     columns: Sequence[str] = (),
     language: str | None = None,
-    vocabulary: Sequence[StrPath] = (),
+    vocabulary: Vocabulary = None,
     engine: Engine = "local",
     workers: int | None = None,
     failed: Callable[[str], None] = notice,
@@ -49,8 +50,8 @@ def learn(
     if output:
         check_graph_name(output)
     graphs, groups = _sorted(inputs)
-    ontology = load_ontology(*vocabulary)
-    label = partial(report_labels, columns=columns, language=language, vocabulary=vocabulary)
+    ontology = ontology_for(vocabulary)
+    label = partial(report_labels, columns=columns, language=language, vocabulary=ontology)
     label = partial(label, engine=engine, workers=workers, failed=failed)
     errors: list[str] = []
 
@@ -117,17 +118,10 @@ def _title(given: Any) -> str:
 
 
 def _is_reports(given: Any, ontology: Ontology) -> bool:
-    """Files that `_sorted` put in a tuple are. A table with both text and labels is taken by its labels."""
+    """Files that `_sorted` put in a tuple are, and so are tables of text."""
     if isinstance(given, tuple | LabelTable):
         return isinstance(given, tuple)
-    start = next(stream_table(given, (*ontology, *TEXT_COLUMNS)))
-    if not holds_reports(start):
-        return False
-    # One such column is more likely a target for the classifier than a table of labels.
-    labelled = sum(ontology.find(column) is not None for column in start.frame.columns) > 1
-    if labelled:
-        notice(f"{start.name}: its labels are counted, not its text; name the text with --column to label it")
-    return not labelled
+    return is_report_table(next(stream_table(given, (*ontology, *TEXT_COLUMNS))), ontology)
 
 
 def _unused(name: str, used: set[str]) -> str:

@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from hilum.api.detectors import load_scanner, specs
-from hilum.api.reasoning import choose_reasoner, load_history, review_history
+from hilum.api.reasoners import choose_reasoner, review_history
 from hilum.api.scans import scan_table
+from hilum.api.sources import load_history
 from hilum.core.files import StrPath
 from hilum.core.studies import STUDY_SCHEMA, match_rows, study_columns
 from hilum.core.tables import TableSource, read_table

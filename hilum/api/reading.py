@@ -11,11 +11,11 @@ import polars as pl
 
 from hilum.api.attachments import write_attachments
 from hilum.api.reader import Reader
-from hilum.api.reasoning import load_history
 from hilum.api.scans import file_batches, remote_worker, scan_table, worker
+from hilum.api.sources import load_history
 from hilum.core.batches import Engine, cores, map_batches
 from hilum.core.errors import UsageError, listed, notice
-from hilum.core.files import Found, StrPath, find_files
+from hilum.core.files import Found, StrPath, check_apart, find_files
 from hilum.core.journal import Journal
 from hilum.core.output import check_output, write_table
 from hilum.core.progress import progress
@@ -81,6 +81,7 @@ def read(
     """
     if output:
         check_output(output)
+        check_apart(output, history, studies, reasoner, vocabulary)
     files = _find(paths, [history, studies, reasoner, output, heatmaps, sr])
     known = None if studies is None else study_columns(read_table(studies))
     earlier = load_history(history, vocabulary)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hilum.core.errors import InputError
+from hilum.core.errors import InputError, UsageError
 
 StrPath = str | os.PathLike[str]
 
@@ -54,6 +54,14 @@ def replacing(path: StrPath) -> Iterator[Path]:
             shutil.rmtree(temporary)
         elif temporary.exists():
             temporary.unlink()
+
+
+def check_apart(output: StrPath | None, *inputs: object) -> None:
+    """Refuse to write over an input. Lists are looked into, and what is not a path is passed over."""
+    given = (one for source in inputs for one in (source if isinstance(source, list | tuple) else [source]))
+    paths = (Path(path).resolve() for path in given if isinstance(path, str | os.PathLike))
+    if output and Path(output).resolve() in paths:
+        raise UsageError(f"{output} is an input too, and would be lost; choose another name")
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,8 +63,13 @@ def join_key(ids: pl.Series) -> pl.Series:
 
 def match_rows(ids: pl.Series, others: pl.Series) -> NDArray[np.int64]:
     """For each of `ids`, the position of the same id in `others`, or -1."""
-    there = join_key(others).to_frame("key").with_row_index("at").unique("key", keep="first")
-    joined = join_key(ids).to_frame("key").join(there, on="key", how="left", maintain_order="left")
+    return positions(join_key(ids), join_key(others))
+
+
+def positions(names: pl.Series, among: pl.Series) -> NDArray[np.int64]:
+    """Where each name first stands, or -1."""
+    there = among.to_frame("key").with_row_index("at").unique("key", keep="first")
+    joined = names.to_frame("key").join(there, on="key", how="left", maintain_order="left")
     return joined["at"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -25,6 +27,7 @@ JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 TABLE_ENDINGS = (".csv", ".tsv", ".tab", *WORKBOOK_ENDINGS, *PARQUET_ENDINGS, *JSON_ENDINGS)
 CHUNK_ROWS = 20_000
 MISSING = ("", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "unknown")
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 
 Value = TypeVar("Value")
 
@@ -110,8 +113,10 @@ class Table:
         text = self.text(column)
         meant: dict[str, Value | None] = {}
         for cell in text.unique(maintain_order=True).drop_nulls():
-            word = cell.lower().replace("−", "-").replace(",", ".")
-            word = word.rstrip("0").rstrip(".") if "." in word else word
+            word = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").replace(",", ".")
+            if word not in meanings and NUMBER.fullmatch(word):
+                word = f"{float(word) + 0:.15g}"
+            word = word.rstrip(".")
             if word not in meanings and word not in MISSING:
                 self.refuse(text == cell, column, cause)
             meant[cell] = meanings.get(word)

@@ -1,11 +1,13 @@
 """Reading the ontology from its OWL files and from users' extensions."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, parse
 
@@ -27,6 +29,16 @@ FORMATS = {".ttl": RdfFormat.TURTLE, ".nt": RdfFormat.N_TRIPLES} | dict.fromkeys
 MAX_RDF_BYTES = 500_000_000
 
 Statements = dict[str, list[Literal | NamedNode]]
+
+
+class HasOntology(Protocol):
+    """Such as a labeller."""
+
+    ontology: Ontology
+
+
+#: Files that extend the ontology, or what has them loaded.
+Vocabulary = StrPath | Sequence[StrPath] | Ontology | HasOntology | None
 
 
 def read_rdf(path: StrPath) -> Iterator[Quad]:
@@ -59,6 +71,14 @@ def load_ontology(*extensions: StrPath) -> Ontology:
             more = vocabulary_triples(path, ontology)
         ontology = extended(ontology, more, path)
     return ontology
+
+
+def ontology_for(vocabulary: Vocabulary) -> Ontology:
+    if isinstance(vocabulary, Ontology):
+        return vocabulary
+    if vocabulary is None or isinstance(vocabulary, str | os.PathLike):
+        vocabulary = [] if vocabulary is None else [vocabulary]
+    return load_ontology(*vocabulary) if isinstance(vocabulary, Sequence) else vocabulary.ontology
 
 
 def extended(ontology: Ontology, triples: Iterable[Triple], source: StrPath) -> Ontology:

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hilum.core.errors import InputError, listed, notice
-from hilum.core.studies import STUDY_SCHEMA, join_key
+from hilum.core.studies import STUDY_SCHEMA, join_key, positions
 from hilum.ontology import Ontology
 from hilum.ontology.labels import LabelTable
 from hilum.reasoning.arrays import Flags, Floats, Indices
@@ -132,7 +132,7 @@ class History:
                 self._labels[ancestor] = self._labels.get(ancestor, False) | having
         self._patients = studies["patient"].drop_nulls().unique(maintain_order=True)
         self._ids = join_key(studies["id"])
-        self._patient = _positions(studies["patient"], self._patients)
+        self._patient = positions(studies["patient"], self._patients)
         self._days, self._order = _times(studies)
         self._orders = np.unique(self._order[~np.isnan(self._order)])
         self._timed = bool((self._days % 1 > 0).any())
@@ -165,7 +165,7 @@ class History:
         """Give notice of studies that this history cannot serve, with the cause."""
         patient, days, order, own = self._place(studies)
         ids = studies["id"]
-        if (clash := (_positions(join_key(ids), self._ids) >= 0) & (own < 0)).any():
+        if (clash := (positions(join_key(ids), self._ids) >= 0) & (own < 0)).any():
             notice(
                 f"{self.name}: has the same id for another patient, so not matched: {listed(ids.filter(clash))}"
             )
@@ -188,7 +188,7 @@ class History:
     def _place(self, studies: pl.DataFrame) -> tuple[Indices, Floats, Floats, Indices]:
         """Each study's patient, date and order, and its own row here or -1."""
         named = _column(studies, "patient")
-        patient, own = _positions(named, self._patients), _positions(join_key(studies["id"]), self._ids)
+        patient, own = positions(named, self._patients), positions(join_key(studies["id"]), self._ids)
         patient = np.where(named.is_null().to_numpy() & (own >= 0), self._patient[own], patient)
         own = np.where(self._patient[own] == patient, own, -1)
         days, order = (
@@ -256,10 +256,3 @@ def _column(studies: pl.DataFrame, name: str) -> pl.Series:
 def _times(studies: pl.DataFrame) -> tuple[Floats, Floats]:
     days = _column(studies, "date").cast(pl.Int64).cast(pl.Float64).to_numpy() / _DAY
     return days, _column(studies, "order").to_numpy()
-
-
-def _positions(names: pl.Series, among: pl.Series) -> Indices:
-    """Where each name stands among distinct ones, or -1."""
-    there = among.to_frame("name").with_row_index("at")
-    joined = names.to_frame("name").join(there, on="name", how="left", maintain_order="left")
-    return joined["at"].cast(pl.Int64).fill_null(-1).to_numpy()

@@ -1,8 +1,9 @@
 """What one or several detectors said about a set of studies."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import PurePath
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hilum.core.errors import InputError
+from hilum.core.errors import InputError, listed, notice
 from hilum.reasoning.arrays import Floats, Indices
 
 #: Joins the identities of several detectors in the `detector` column.
@@ -80,6 +81,20 @@ class Scores:
     def take(self, rows: Indices) -> "Scores":
         """The given rows, in that order."""
         return Scores(self.studies[rows], self.detectors, tuple(values[rows] for values in self.values))
+
+    def without_empty(self, keep: Collection[str] = ()) -> "Scores":
+        """A column without any score, beside others that have some, is a finding that its detector does not score."""
+        detectors, values = list(self.detectors), list(self.values)
+        for n, (detector, part) in enumerate(zip(self.detectors, self.values, strict=True)):
+            others = np.flatnonzero(~np.isin(detector.findings, list(keep)))
+            empty = np.isin(range(part.shape[1]), others[np.isnan(part[:, others]).all(axis=0)])
+            if empty.any() and not empty.all():
+                notice(
+                    f"{self.name}: not assessed, as no study has a score: {listed(compress(detector.findings, empty))}"
+                )
+                detectors[n] = replace(detector, findings=tuple(compress(detector.findings, ~empty)))
+                values[n] = part[:, ~empty]
+        return Scores(self.studies, tuple(detectors), tuple(values))
 
     def aligned(self, findings: Sequence[str]) -> Floats:
         """Scores by detector, study and given finding; NaN where a detector does not score a finding."""

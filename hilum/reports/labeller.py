@@ -1,10 +1,9 @@
 """From a report's text to its labels."""
 
 import hashlib
-import os
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -15,7 +14,7 @@ from pyoxigraph import BlankNode
 
 from hilum.core.errors import InputError, UsageError
 from hilum.core.files import StrPath
-from hilum.ontology import NORMAL, Ontology, load_ontology
+from hilum.ontology import NORMAL, Ontology, Vocabulary, load_ontology, ontology_for
 from hilum.ontology.labels import State
 from hilum.reports.claims import DOUBT, PART, WHOLE, Reader, Reading
 from hilum.reports.language import CUE_FILES, FOREIGN, load_language
@@ -216,15 +215,11 @@ def _bundled(language: str | None) -> Labeller:
 
 def load_labeller(*vocabulary: StrPath, language: str | None = None) -> Labeller:
     """The bundled labeller, with the findings and terms of any vocabulary files added."""
-    return Labeller(load_ontology(*vocabulary), language) if vocabulary else _bundled(language)
-
-
-#: Vocabulary files, or a labeller that already has them.
-Vocabulary = StrPath | Sequence[StrPath] | Labeller | None
+    return labeller_for(vocabulary, language)
 
 
 def labeller_for(vocabulary: Vocabulary, language: str | None) -> Labeller:
     if isinstance(vocabulary, Labeller):
         return vocabulary.speaking(language) if language else vocabulary
-    files = [vocabulary] if isinstance(vocabulary, str | os.PathLike) else vocabulary or ()
-    return load_labeller(*files, language=language)
+    ontology = ontology_for(vocabulary)
+    return _bundled(language) if ontology.triples is load_ontology().triples else Labeller(ontology, language)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 import polars as pl
 
 from hilum.core.errors import InputError, UsageError, listed, notice
-from hilum.core.files import Found, StrPath, find_files, reading
+from hilum.core.files import Found, StrPath, check_apart, find_files, reading
 from hilum.core.names import STUDY_COLUMNS
 from hilum.core.studies import study_names
 from hilum.core.tables import TABLE_ENDINGS, Table, TableSource, ending, stream_table
@@ -180,9 +180,8 @@ class Reports:
 
 
 def _find(paths: Sequence[StrPath], output: StrPath | None) -> list[Found]:
+    check_apart(output, *paths)
     written = Path(output).resolve() if output else None
-    if any(Path(path).resolve() == written for path in paths):
-        raise UsageError(f"{output} is an input too, and its reports would be lost; choose another name")
     skipped: list[str] = []
 
     def keep(path: Path) -> bool:

@@ -169,8 +169,9 @@ def test_tiny_tables(patients, method):
         ("fit scores.csv --truth truth.csv -o truth.csv", "must end in .json"),
         (
             "adjust scores.csv --reasoner reasoner.json --history truth.csv -o truth.csv",
-            "would be overwritten",
+            "is an input too",
         ),
+        ("adjust scores.csv --reasoner reasoner.json -o scores.csv", "is an input too"),
         ("explain scores.csv --reasoner reasoner.json --id s0-1 --finding hernia", "hernia is not assessed"),
         ("explain scores.csv --reasoner reasoner.json", "say which by its id"),
     ],

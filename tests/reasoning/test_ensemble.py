@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import hilum
-from hilum.api.reasoning import choose_reasoner
+from hilum.api.reasoners import choose_reasoner
 from hilum.core.calibration import sigmoid
 from hilum.core.metrics import auc
 from hilum.reasoning.scores import Detector, Scores

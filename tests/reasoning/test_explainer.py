@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hilum
-from hilum.api.reasoning import load_history
+from hilum.api.sources import load_history
 from hilum.core.calibration import logit, sigmoid
 from hilum.reasoning.score_table import read_scores
 from tests.reasoning.clinic import FINDINGS, METHODS, arbitrary, fitted, graph

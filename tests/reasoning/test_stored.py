@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import hilum
-from hilum.api.reasoning import BUNDLED
+from hilum.api.reasoners import BUNDLED
 from tests.reasoning.clinic import METHODS, arbitrary, fitted
 
 FORMATS = Path(__file__).parents[1] / "formats"

@@ -47,7 +47,7 @@ def learn(
         source=source,
         columns=columns or (),
         language=language,
-        vocabulary=vocabulary or (),
+        vocabulary=vocabulary,
         engine=engine,
         workers=workers,
         failed=errors.append,
@@ -55,7 +55,7 @@ def learn(
     show_rows([counted.summary() for counted in graph.corpora], as_json=as_json, output=None)
     for error in errors:
         warn(f"error: {error}")
-    raise typer.Exit(bool(errors))
+    raise typer.Exit(1 if errors else 0)
 
 
 @app.command()

@@ -32,7 +32,7 @@ class Tools:
         """A reading's own scores are reasoned about as they were when it was read."""
         reasoner = self.reading if scores[0].get("detector") == self.detector else self.given
         if rule and not reasoner:
-            from hilum.api.reasoning import choose_reasoner
+            from hilum.api.reasoners import choose_reasoner
             from hilum.reasoning.score_table import read_scores
 
             ontology = self.labeller.ontology

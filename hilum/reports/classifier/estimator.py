@@ -14,13 +14,14 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from hilum.core.calibration import Floats
 from hilum.core.errors import HilumError, InputError, listed
 from hilum.core.files import StrPath
+from hilum.ontology import Vocabulary
 from hilum.reports.classifier.examples import Examples, class_counts, positive_class
 from hilum.reports.classifier.model import Task, probabilities
 from hilum.reports.classifier.settings import FEWEST_REPORTS, Concepts, Method, Settings
 from hilum.reports.classifier.stored import save_classifier
 from hilum.reports.classifier.training import train
 from hilum.reports.classifier.words import blank, folded
-from hilum.reports.labeller import Vocabulary, labeller_for
+from hilum.reports.labeller import labeller_for
 
 
 class EstimatorError(HilumError, ValueError):
