@@ -8,15 +8,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pyoxigraph import Quad, RdfFormat, Store
+from pyoxigraph import Quad, Store
 
 from hilum.core.errors import UsageError, listed
 from hilum.core.files import StrPath, replacing
 from hilum.kg.corpus import Corpus
 from hilum.kg.relations import Relation, relations
 from hilum.kg.sparql import Results, run_query
-from hilum.kg.turtle import from_turtle, to_turtle
+from hilum.kg.turtle import count_triples, from_turtle, to_turtle
 from hilum.ontology import Ontology, load_ontology
+from hilum.ontology.owl import extended
 
 if TYPE_CHECKING:
     import networkx
@@ -30,18 +31,8 @@ class Graph:
 
     corpora: tuple[Corpus, ...]
     ontology: Ontology = field(default_factory=load_ontology)
-
-    def corpus_for(self, findings: Sequence[str]) -> Corpus:
-        """The corpus in which most of these findings occur; of equals, the largest."""
-        wanted = set(findings)
-
-        def cover(corpus: Corpus) -> tuple[int, int]:
-            occurring = {
-                f for f, positives in zip(corpus.findings, corpus.positives, strict=True) if positives
-            }
-            return len(wanted & occurring), corpus.studies
-
-        return max(self.corpora, key=cover)
+    #: the corpora as RDF where they came from a file, which spares a query the time to derive them
+    statements: Sequence[Quad] = field(default=(), repr=False)
 
     def related(self, finding: str, corpus: str | None = None) -> list[Relation]:
         """The relations of a finding, given by any of its names, in one corpus or in all."""
@@ -99,8 +90,10 @@ class Graph:
     @cached_property
     def _store(self) -> Store:
         store = Store()
-        store.bulk_extend(Quad(*triple) for triple in load_ontology().triples)
-        store.bulk_load(to_turtle(self.corpora, self.ontology), RdfFormat.TURTLE)
+        store.bulk_extend(Quad(*triple) for triple in self.ontology.triples)
+        store.bulk_extend(
+            self.statements or (Quad(*triple) for triple in count_triples(self.corpora, self.ontology))
+        )
         return store
 
 
@@ -112,7 +105,8 @@ def check_graph_name(path: StrPath) -> None:
 def load_graph(source: StrPath | Graph | None = None, ontology: Ontology | None = None) -> Graph:
     """A stored graph, or the bundled one. It knows the findings that it was learned with, and `ontology`'s."""
     if isinstance(source, Graph):
-        return source
+        both = ontology and extended(ontology, source.ontology.triples, "the graph")
+        return Graph(source.corpora, both) if both else source
     if source is None and ontology is None:
         return _bundled()
     return Graph(*from_turtle(source or BUNDLED, ontology or load_ontology()))

@@ -11,8 +11,10 @@ from hilum.core.errors import UsageError
 from hilum.kg.turtle import PREFIXES
 
 MAX_CHARACTERS = 20_000
-MAX_NESTING = 100
+#: The store recurses on nesting and on chains such as 1+1+1, and would overflow its stack.
+MAX_NESTING, MAX_TOKENS = 100, 2_000
 MAX_ROWS = 1_000_000
+TOKEN = re.compile(r"[?$]?\w+(?::\w+)?|\S")
 OUTSIDE = re.compile("service|from", re.IGNORECASE)
 UPDATE = re.compile(r"\b(insert|delete|load|clear|drop|create|copy|move|add)\b", re.IGNORECASE)
 ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])|\\U000000([0-7][0-9a-fA-F])")
@@ -28,6 +30,8 @@ def run_query(store: Store, text: str) -> Results:
         raise UsageError(f"the query is over the limit of {MAX_CHARACTERS:,} characters")
     if max(accumulate((c in "({[") - (c in ")}]") for c in text), default=0) > MAX_NESTING:
         raise UsageError(f"the query nests brackets over the limit of {MAX_NESTING} deep")
+    if len(TOKEN.findall(text)) > MAX_TOKENS:
+        raise UsageError(f"the query is over the limit of {MAX_TOKENS:,} words and signs")
     text = ESCAPE.sub(_letter, text)
     if OUTSIDE.search(text):
         # Only the store's own parser can tell a keyword from a word in a string, name or comment. Misspelt, the

@@ -1,4 +1,4 @@
-"""A graph's file format. Counts are the record; the other numbers are written for SPARQL and never read back."""
+"""A graph's file format. Counts are the record; the other numbers are written for SPARQL alone."""
 
 import math
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
 import numpy as np
-from pyoxigraph import Literal, NamedNode, RdfFormat, Triple, serialize
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, serialize
 
 from hilum.core.errors import InputError
 from hilum.core.files import StrPath, check_version
@@ -30,24 +30,26 @@ Said = dict[str, list[str]]
 def to_turtle(corpora: Sequence[Corpus], ontology: Ontology) -> bytes:
     """The corpora, and the findings that `ontology` adds to the bundled one, so that the file stands alone."""
     bundled = set(load_ontology().triples)
-    triples = [
-        *_node("graph", "Graph", {"formatVersion": FORMAT_VERSION}),
-        *(triple for triple in ontology.triples if triple not in bundled),
-        *(triple for corpus in corpora for triple in _corpus_triples(corpus, ontology)),
-    ]
+    triples = [*count_triples(corpora, ontology), *(t for t in ontology.triples if t not in bundled)]
     return serialize(triples, format=RdfFormat.TURTLE, prefixes=PREFIXES) or b""
 
 
-def from_turtle(path: StrPath, ontology: Ontology) -> tuple[tuple[Corpus, ...], Ontology]:
-    """The corpora of a file, and `ontology` with the file's own findings."""
+def count_triples(corpora: Sequence[Corpus], ontology: Ontology) -> Iterator[Triple]:
+    yield from _node("graph", "Graph", {"formatVersion": FORMAT_VERSION})
+    for corpus in corpora:
+        yield from _corpus_triples(corpus, ontology)
+
+
+def from_turtle(path: StrPath, ontology: Ontology) -> tuple[tuple[Corpus, ...], Ontology, list[Quad]]:
+    """The corpora of a file, `ontology` with the file's own findings, and the file's statements about counts."""
     derived = {NamedNode(GRAPH + name) for name in DERIVED}
     nodes: dict[str, Said] = defaultdict(lambda: defaultdict(list))
-    extension = []
+    extension, statements = [], []
     for quad in read_rdf(path):
         if (predicate := quad.predicate) in derived:
-            continue
-        subject = getattr(quad.subject, "value", "")
-        if subject.startswith(GRAPH):
+            statements.append(quad)
+        elif (subject := getattr(quad.subject, "value", "")).startswith(GRAPH):
+            statements.append(quad)
             nodes[subject][predicate.value.removeprefix(GRAPH)].append(getattr(quad.object, "value", ""))
         else:
             extension.append(quad.triple)
@@ -70,7 +72,7 @@ def from_turtle(path: StrPath, ontology: Ontology) -> tuple[tuple[Corpus, ...], 
     except (LookupError, ValueError, OverflowError) as error:
         cause = "a value is missing" if isinstance(error, LookupError) else error
         raise InputError(f"{path}: the graph is damaged: {cause}") from error
-    return corpora, ontology
+    return corpora, ontology, statements
 
 
 def _node(name: str, kind: str, values: Mapping[str, str | int | float | NamedNode]) -> Iterator[Triple]:

@@ -81,10 +81,23 @@ def test_the_refused_keywords_are_fine_as_words():
     assert hilum.query('SELECT ?from { BIND("service" AS ?from) } # from here') == [{"from": "service"}]
 
 
-@pytest.mark.parametrize("text", ["SELECT", "ASK " + "{" * 500 + "}" * 500, "ASK {} " + " " * 20_000])
+@pytest.mark.parametrize(
+    "text",
+    ["SELECT", "ASK " + "{" * 500 + "}" * 500, "ASK {} " + " " * 20_000, "ASK{FILTER(" + "1+" * 9900 + "1)}"],
+    ids=["syntax", "nesting", "length", "chain"],
+)
 def test_bad_queries_get_a_message(text):
     with pytest.raises(UsageError, match="the query"):
         hilum.query(text)
+
+
+def test_a_graph_answers_alike_before_and_after_it_is_stored(tmp_path):
+    (tmp_path / "more.csv").write_text("finding,term,parent\nward_shadow,ward haze,opacity\n")
+    rows = {"ward_shadow": [1, 1, 0], "mass": [1, 0, 1]}
+    learned = hilum.learn(rows, tmp_path / "g.ttl", vocabulary=tmp_path / "more.csv")
+    text = "SELECT * { ?s ?p ?o FILTER(!isBlank(?s) && !isBlank(?o)) } ORDER BY ?s ?p STR(?o) LANG(?o)"
+    assert hilum.query(text, learned) == hilum.query(text, tmp_path / "g.ttl")
+    assert hilum.query("ASK { ?pair g:finding h:ward_shadow ; g:count 1 }", learned) == [{"answer": True}]
 
 
 def test_networkx_view_and_strongest_path():
