@@ -42,7 +42,7 @@ def load_history(source: HistorySource, vocabulary: Vocabulary = None) -> Histor
     if isinstance(source, LabelTable):
         labels = source
     elif (table := read_table(source, [*TEXT_COLUMNS, *ontology])).frame.is_empty():
-        return None
+        return None  # a new patient's
     elif is_report_table(table, ontology):
         labels = report_labels(table, name=table.name, vocabulary=vocabulary)
     else:
@@ -90,4 +90,4 @@ def load_cohort(
         notice(
             f"the graph has no study with {listed(np.array(blank.findings)[unknown])}, so gives no prior for it"
         )
-    return blank, join_cohort(read, labels, earlier)
+    return blank, join_cohort(read, labels, earlier, knowledge.ontology)

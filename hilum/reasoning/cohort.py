@@ -8,9 +8,10 @@ import polars as pl
 from hilum.core.errors import InputError, listed, notice
 from hilum.core.folds import patient_numbers
 from hilum.core.studies import match_rows
-from hilum.ontology import NORMAL
+from hilum.ontology import NORMAL, Ontology
 from hilum.ontology.labels import LabelTable, State
 from hilum.reasoning.arrays import Flags, Floats, Indices
+from hilum.reasoning.constraints import Constraints
 from hilum.reasoning.context import FACTS, context_values
 from hilum.reasoning.history import History, Past
 from hilum.reasoning.reasoner import Inputs, Reasoner
@@ -42,7 +43,7 @@ class Cohort:
         return Inputs(reasoner.ensemble.combine(self.each), self.context, self.past)
 
 
-def join_cohort(scores: Scores, truth: LabelTable, history: History | None) -> Cohort:
+def join_cohort(scores: Scores, truth: LabelTable, history: History | None, ontology: Ontology) -> Cohort:
     """The studies that have both scores and truth, in the order of their ids. Gives notice of all else."""
     if truth.studies.is_empty():
         raise InputError(f"{truth.name}: has no rows")
@@ -84,12 +85,25 @@ def join_cohort(scores: Scores, truth: LabelTable, history: History | None) -> C
         missing |= np.isnan(layer) & np.isin(findings, detector.findings)
     positive = (states >= State.PROBABLE) & ~missing
     _review(scores, truth, labelled, positive, missing)
-    normal = truth.positive[rows[kept], truth.findings.index(NORMAL)] if NORMAL in truth.findings else None
+    if (
+        len(kept) > 1
+        and (flat := np.fmax.reduce(each, axis=(0, 1)) == np.fmin.reduce(each, axis=(0, 1))).any()
+    ):
+        notice(
+            f"{scores.name}: every study has the same score for {listed(np.array(findings)[flat])}, so it says nothing"
+        )
+    normal = _normal(truth, ontology)[rows[kept]] if NORMAL in truth.findings else None
     past = history.past(studies, findings) if history else None
     patients, context = patient_numbers(studies["patient"]), context_values(scores.studies)
     return Cohort(
         each, positive, states >= State.POSSIBLE, normal, patients, context, past, np.ones(len(kept))
     )
+
+
+def _normal(truth: LabelTable, ontology: Ontology) -> Flags:
+    """Labelled normal, with nothing suspected that triage must not miss, whether the detector scores it or not."""
+    suspected = truth.states[:, Constraints.of(truth.findings, ontology).mattering] >= State.POSSIBLE
+    return np.asarray(truth.positive[:, truth.findings.index(NORMAL)] & ~suspected.any(axis=1))
 
 
 def _states(truth: LabelTable, rows: Indices, findings: tuple[str, ...]) -> Indices:

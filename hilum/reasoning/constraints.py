@@ -37,6 +37,11 @@ class Constraints:
             np.array([f == NORMAL for f in findings]),
         )
 
+    @property
+    def mattering(self) -> Flags:
+        """The findings that triage must not miss."""
+        return self.abnormal | self.critical
+
     @cached_property
     def exclusions(self) -> Flags:
         """The pairs of `normal` and an abnormal finding, both ways round."""

@@ -23,6 +23,9 @@ _FIRMNESS = (1000.0, 10.0, 1.0)
 _CLEARLY, _CLEARLY_FOR_HISTORY = 1.645, 1.0
 #: The least relative gain for evidence without history. Tuning thresholds anew moves F1 half this much by luck.
 _WORTHWHILE = 0.01
+#: The relative loss, on studies without a history, that bars evidence from coming with history. A smaller one is
+#: luck: barring it too cost F1 with history, and did not raise it without.
+_HARMFUL = 0.015
 
 
 @dataclass(frozen=True)
@@ -80,21 +83,25 @@ class Learner:
             self.trace.log_odds[:, fitted], cohort.truth[:, fitted], cohort.weights
         )
         if cohort.past and cohort.past.had.any():
-            cuts += self._highest_safe_shift(cuts)
+            cuts -= self._safe_lowering(cuts)
         return self._with(thresholds=np.where(fitted, sigmoid(cuts), self.reasoner.thresholds))
 
-    def _highest_safe_shift(self, cuts: Floats) -> float:
-        """How far all thresholds can rise, or must fall, to call more first-time findings than the control does."""
+    def _safe_lowering(self, cuts: Floats) -> float:
+        """How far all thresholds must fall to call more first-time findings than the control does.
+
+        That is asked of all findings together, by a standard error so that it holds on other patients, and of the
+        mean over findings, where a rare one counts as much as a common one.
+        """
         rows, columns = np.nonzero(self.cohort.truth & self._new & self.reasoner.baseline.fitted)
         control, weights = self.trace.detector_calls[rows, columns], self.cohort.weights[rows]
         held = control & self.reasoner.constraints.critical[columns]
         margins = np.where(held, np.inf, self.trace.log_odds[rows, columns] - cuts[columns])
-        # History raises F1, and with it the best threshold; a required sensitivity allows no rise.
-        for shift in np.arange(0.2 if self.objective.goal == "f1" else 0, -3, -0.005):
-            gains = weights * ((margins >= shift).astype(float) - control)
-            if gains.sum() >= np.sqrt(gains @ gains):  # by a standard error, to hold on other patients
+        finding_totals = np.bincount(columns, weights)[columns]
+        for lowering in np.arange(0, 3, 0.005):
+            gains = weights * ((margins >= -lowering).astype(float) - control)
+            if gains.sum() >= np.sqrt(gains @ gains) and (gains / finding_totals).sum() >= 0:
                 break
-        return float(shift)
+        return float(lowering)
 
     def with_history(self) -> "Learner":
         reasoner, cohort, past = self.reasoner, self.cohort, self.cohort.past
@@ -180,7 +187,7 @@ def fit_evidence(
 ) -> Reasoner:
     """Add to thresholds alone what helps. `learners` hold thresholds alone for each fold, and `tests` the rest."""
     cohort = whole.cohort
-    best = trial = control = _Trial(learners, tests)
+    trial = control = _Trial(learners, tests)
     if relations and whole.reasoner.baseline.fitted.sum() > 1:
         related = control.then(partial(Learner.with_relations, firmness=_FIRMNESS[0]))
         for firmness in _FIRMNESS[1:]:
@@ -191,12 +198,13 @@ def fit_evidence(
         informed = trial.then(Learner.with_context)
         trial = informed if informed.clearly_likelier(trial) else trial
     trial = trial if trial is control else trial.then(Learner.with_thresholds)
-    # Each finalist is paired with itself as it would be for a study without history.
-    finalists = [(control, control)] + [(trial, trial)] * (trial.value > (1 + _WORTHWHILE) * control.value)
-    for plain in dict.fromkeys([control, trial]) if cohort.past and cohort.past.had.any() else ():
-        if (informed := plain.then(Learner.with_history)).clearly_likelier(plain, _CLEARLY_FOR_HISTORY):
-            finalists.append((informed, plain))
-    best, plain = max(finalists, key=lambda finalist: finalist[0].value)
+    best = plain = trial if trial.value > (1 + _WORTHWHILE) * control.value else control
+    if cohort.past and cohort.past.had.any():
+        # Many studies come without a history, so what goes with it must do no harm by itself.
+        beneath = trial if trial.value > (1 - _HARMFUL) * control.value else control
+        informed = beneath.then(Learner.with_history)
+        if informed.clearly_likelier(beneath, _CLEARLY_FOR_HISTORY) and informed.value > best.value:
+            best, plain = informed, beneath
     values = {"thresholds_alone": control.value, "without_history": plain.value}
     values |= {"with_history": best.value} if best is not plain else {}
     for stage in best.stages:

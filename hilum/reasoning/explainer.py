@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,11 @@ from hilum.reasoning.context import FACTS
 from hilum.reasoning.counterfactuals import WhatIf
 from hilum.reasoning.explanation import Explanation, FindingExplanation, Step
 from hilum.reasoning.reasoner import Inputs, Reasoner
+from hilum.reasoning.relation_steps import relation_steps
 from hilum.reasoning.sentences import score
-from hilum.reasoning.switches import ALL_FINDINGS, HISTORY, check_keys, finding_key
+from hilum.reasoning.switches import HISTORY, check_keys
 from hilum.reasoning.triage import REVIEW
 
-#: Other findings get a step each up to this number, if they move the log-odds this much; the rest share one.
-_MOST_NAMED, _LEAST_NAMED = 6, 0.02
 _EXACT = 1e-16
 
 
@@ -59,7 +58,7 @@ class _Explainer(WhatIf):
         parts = (
             self._detectors,
             self._calibration,
-            self._others,
+            partial(relation_steps, self),
             self._context,
             self._history,
             self._constraints,
@@ -109,73 +108,6 @@ class _Explainer(WhatIf):
             raw = score(self.inputs.scores[0, column])
             reason = f"from this detector, a score of {raw} means a probability of {score(means)}"
             yield Step("calibration", level - start, reason, "calibration")
-
-    def _others(self, column: int) -> Iterator[Step]:
-        """Steps from other findings, and the relations of called findings that were not applied."""
-        reasoner, named = self.reasoner, set()
-        for source, step in self._ruled(column) if reasoner.rule else self._weighed(column):
-            named.add(source)
-            yield step
-        counted = (reasoner.knowledge.pair_source[:, column] >= 0) & ~reasoner.constraints.exclusions[column]
-        for source in np.flatnonzero(self.trace.detector_calls[0] & counted).tolist():
-            if source not in named:
-                key = finding_key(reasoner.findings[source])
-                reason = (
-                    f"{reasoner.names[source]} was called; {sentences.relation(reasoner, source, column)}"
-                )
-                yield Step("graph", 0.0, f"{reason} ({self._unapplied(key)})", key, applied=False)
-
-    def _unapplied(self, key: str) -> str:
-        if key in self.off or ALL_FINDINGS in self.off:
-            return "switched off"
-        if self.reasoner.rule:
-            return "not applied: its weight passes neither of the rule's thresholds"
-        return "too little to list" if self.reasoner.relations else "not applied"
-
-    def _ruled(self, column: int) -> Iterator[tuple[int, Step]]:
-        reasoner, rule, trace = self.reasoner, self.reasoner.rule, self.trace
-        assert rule and trace.signals is not None
-        weights = reasoner.knowledge.weight[:, column]
-        deltas = trace.signals[0] * rule.steps(weights)
-        for source in np.flatnonzero(deltas).tolist():
-            kind, side, limit = (
-                ("boost", "above", rule.boost_above)
-                if deltas[source] > 0
-                else ("discount", "below", rule.discount_below)
-            )
-            reason = (
-                f"{reasoner.names[source]} was called; {sentences.relation(reasoner, source, column)}; "
-                f"the weight, {weights[source]:.2f}, is {side} {limit:.2f}"
-            )
-            yield (
-                source,
-                Step(kind, float(deltas[source]), reason, finding_key(reasoner.findings[source]), True),
-            )
-        total = (self.inputs.scores if reasoner.method == "rule" else trace.calibrated)[
-            0, column
-        ] + deltas.sum()
-        if not 0 <= total <= 1:
-            yield -1, Step("limit", float(total.clip(0, 1) - total), "a score stays within 0..1", "limit")
-
-    def _weighed(self, column: int) -> Iterator[tuple[int, Step]]:
-        reasoner, relations, trace = self.reasoner, self.reasoner.relations, self.trace
-        if not relations or trace.signals is None:
-            return
-        deltas = trace.signals[0] * relations.weights[:, column]
-        for source in np.argsort(-np.abs(deltas), kind="stable")[:_MOST_NAMED].tolist():
-            if abs(delta := float(deltas[source])) < _LEAST_NAMED:
-                break
-            side = "more" if trace.signals[0, source] > 0 else "less"
-            likely = f"is {side} likely than usual ({score(trace.calibrated[0, source])})"
-            state = "was called" if trace.detector_calls[0, source] and self.called[source][0] else likely
-            reason = f"{reasoner.names[source]} {state}; {sentences.relation(reasoner, source, column)}"
-            if relations.weights[source, column] * reasoner.edges[source, column] < 0:
-                reason += "; but beside this detector's own score, it points the other way"
-            deltas[source] = 0
-            yield source, Step("finding", delta, reason, finding_key(reasoner.findings[source]), True)
-        if count := int(np.count_nonzero(deltas)):
-            reason = f"{count} other finding{'s' * (count > 1)}, with little to say{' each' * (count > 1)}"
-            yield -1, Step("finding", float(deltas.sum()), reason, "remainder")
 
     def _moved(self, column: int, before: float, delta: float) -> float:
         """A step in log-odds from `before` past the base, on our scale."""

@@ -134,14 +134,14 @@ def _with_triage(
 ) -> Reasoner:
     """Each study's risk comes from a fit that left its patient out, and the threshold from those risks."""
     reasoner, cohort, constraints = whole.reasoner, whole.cohort, whole.reasoner.constraints
-    mattering = constraints.abnormal | constraints.critical
+    mattering = constraints.mattering
     covers: tuple[str, ...] = ("normal",)
     if cohort.normal is None:
         verdict, mattering = RULED_OUT, mattering & reasoner.baseline.fitted
         covers = tuple(np.array(reasoner.findings)[mattering].tolist())
         abnormal = np.asarray(cohort.suspected[:, mattering].any(axis=1))
     else:
-        verdict, abnormal = CLEARED, ~cohort.normal | cohort.suspected[:, mattering].any(axis=1)
+        verdict, abnormal = CLEARED, ~cohort.normal
     start, risks = (
         Risk(mattering, constraints.normal, np.array([1.0, 1.0, 0.0])),
         np.full(len(cohort), np.nan),
@@ -168,6 +168,7 @@ def _with_triage(
         triage = Triage(
             verdict, covers, sensitivity, start.fitted(whole.trace.calibrated, abnormal), bound.threshold
         )
-        share = float((risks[~abnormal] < bound.threshold).mean())
+        passed = (risks < bound.threshold) & ~reasoner.doubtful(whole.trace)
+        share = float(passed[~abnormal].mean())
         found |= {"missed": bound.missed, "assured": bound.assured, "share_of_normals": share}
     return replace(reasoner, triage=triage, record={**reasoner.record, "triage": found})

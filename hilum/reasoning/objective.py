@@ -40,9 +40,9 @@ class Objective:
         rankings = [Ranking.of(actual, scores) for actual, scores in zip(truth.T, log_odds.T, strict=True)]
         if self.goal == "sensitivity":
             return np.array([at_sensitivity(ranking, weights, self.sensitivity) for ranking in rankings])
-        if self.steady and self.goal == "f1":
-            return np.array([_steady_f1(ranking, weights) for ranking in rankings])
-        best = np.array([_cut(r, int(np.argmax(_f1_curve(r, weights)))) for r in rankings])
+        tuned = _steady_f1 if self.steady and self.goal == "f1" else _exact_f1
+        # A score that never varies would have its best F1 by calling every study.
+        best = np.array([tuned(r, weights) if len(r.scores) > 1 else _cut(r, -1) for r in rankings])
         return best if self.goal == "f1" else _ascend_image_f1(rankings, best, log_odds, truth, weights)
 
 
@@ -61,6 +61,10 @@ def _cut(ranking: Ranking, last: int) -> float:
 def _f1_curve(ranking: Ranking, weights: Floats) -> Floats:
     hits, false = ranking.counts(weights)
     return ratio(2 * hits, hits + false + hits[-1])
+
+
+def _exact_f1(ranking: Ranking, weights: Floats) -> float:
+    return _cut(ranking, int(np.argmax(_f1_curve(ranking, weights))))
 
 
 def _steady_f1(ranking: Ranking, weights: Floats) -> float:

@@ -163,9 +163,12 @@ class Reasoner:
         """Whether each study is fully scored, below the triage threshold, and without a call that matters."""
         if not self.triage:
             return np.zeros(len(trace.final), dtype=bool)
-        mattering = self.constraints.abnormal | self.constraints.critical
-        doubtful = ((trace.called & mattering) | np.isnan(trace.final)).any(axis=1)
-        return np.asarray((self.triage.risk.of(trace.calibrated) < self.triage.threshold) & ~doubtful)
+        low = self.triage.risk.of(trace.calibrated) < self.triage.threshold
+        return np.asarray(low & ~self.doubtful(trace))
+
+    def doubtful(self, trace: Trace) -> Flags:
+        """Whether each study is for review whatever its risk."""
+        return np.asarray(((trace.called & self.constraints.mattering) | np.isnan(trace.final)).any(axis=1))
 
     def trace(self, inputs: Inputs) -> Trace:
         """Reason about the studies, keeping every stage."""

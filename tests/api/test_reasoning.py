@@ -199,3 +199,48 @@ def test_a_reasoner_keeps_the_findings_of_the_vocabulary_that_it_was_fitted_with
     hilum.fit(scores, truth, vocabulary="more.csv", output="r.json")
     table = hilum.adjust(scores, "r.json")
     assert table["ward_shadow.called"].sum() and (table["opacity"] >= table["ward_shadow"]).all()
+
+
+def test_a_reasoner_keeps_its_own_findings_parents_for_history(files):
+    Path("more.csv").write_text("finding,term,parent\nward_shadow,ward haze,opacity\n")
+    scores, truth = (
+        table.select("id", "patient", "order", "opacity", ward_shadow="nodule") for table in files
+    )
+    reasoner = hilum.fit(scores, truth, graph=graph(), history=truth, vocabulary="more.csv")
+    history = [{"patient": "p0-0", "order": -1, "ward_shadow": 1}]
+    steps = hilum.explain(scores[0], reasoner, history=history)["opacity"].steps
+    assert "history" in [step.key for step in steps]
+
+
+def test_a_column_without_any_score_is_not_assessed(files, caplog):
+    scores, truth = files
+    blank = scores.with_columns(hernia=None)
+    reasoner = hilum.fit(blank, truth, method="threshold", clear_normals=0.9)
+    assert "no study has a score: hernia" in caplog.text and reasoner.triage
+    assert hilum.adjust(blank, reasoner).equals(hilum.adjust(scores, reasoner))
+    table = hilum.adjust(scores.with_columns(nodule=None), reasoner)
+    assert set(table["triage"]) == {"review"} and set(table["error"]) == {"no score for nodule"}
+
+
+@pytest.mark.parametrize("method", ["threshold", "evidence"])
+def test_a_score_that_never_varies_is_not_called(files, caplog, method):
+    scores, truth = files[0].with_columns(nodule=0.5), files[1]
+    table = hilum.adjust(scores, hilum.fit(scores, truth, method=method))
+    assert "the same score for nodule" in caplog.text
+    assert table["nodule.called"].mean() < 0.9 and table["normal.called"].sum()
+
+
+@pytest.mark.parametrize("header", ["patient,date,nodule", "patient,date,text"])
+def test_a_history_without_rows_is_no_history(files, header):
+    Path("history.csv").write_text(header)
+    alone, informed = (hilum.adjust(files[0], "reasoner.json", history=h) for h in (None, "history.csv"))
+    assert informed.equals(alone)
+
+
+@pytest.mark.parametrize(
+    ("labels", "found"), [({}, True), ({"mass": 0}, True), ({"mass": 0, "nodule": 0}, False)]
+)
+def test_history_and_learn_agree_on_whether_a_table_is_text(labels, found):
+    rows = [{"patient": "a", "order": 0, "text": "Small effusion.", **labels}]
+    assert ("pleural_effusion" in hilum.load_history(rows).findings) == found
+    assert ("pleural_effusion" in hilum.learn(rows).corpora[0].findings) == found

@@ -153,3 +153,12 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
     with pytest.raises(UsageError, match="must end in"):
         write_table(pl.DataFrame(), tmp_path / "t.doc")
+
+
+def test_choices_take_a_number_in_any_spelling():
+    cells = ["0E+00", "1.00e+00", "１", "-1,0", "-0.0", "+1", "Ｙｅｓ.", "N/A"]
+    meanings = {"0": 0, "1": 1, "-1": 2, "yes": 1}
+    assert read_table({"a": cells}).choices("a", meanings, "").to_list() == [0, 1, 1, 2, 0, 1, 1, None]
+    for cell in ("10", "0.99999999", "1e1"):
+        with pytest.raises(InputError, match="is no label"):
+            read_table({"a": [cell]}).choices("a", meanings, "is no label")

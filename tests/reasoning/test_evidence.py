@@ -2,11 +2,12 @@ from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
+import pytest
 
 import hilum
 from hilum.core.calibration import sigmoid
 from hilum.core.metrics import auc, precision_recall_f1
-from tests.reasoning.clinic import FINDINGS, calls, clinic, fitted, graph
+from tests.reasoning.clinic import FINDINGS, LEAVES, calls, clinic, fitted, graph
 
 
 def test_history_raises_f1_on_other_patients_and_keeps_first_time_findings():
@@ -98,3 +99,17 @@ def test_the_order_of_rows_does_not_change_the_fit():
     assert hilum.adjust(scores, again, history=truth).equals(
         hilum.adjust(scores, fitted("evidence"), history=truth)
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_first_time_recall_is_kept_as_a_mean_over_findings_too(seed):
+    scores, truth = clinic(300, seed=seed)
+    scores, actual = scores["id", "patient", "order", *LEAVES], truth[LEAVES].to_numpy() == 1
+    first = actual & (truth.select(pl.col(LEAVES).cum_sum().over("patient")).to_numpy() == 1)
+    reasoner = hilum.fit(scores, truth, graph=graph(), history=truth)
+    assert reasoner.relations and reasoner.persistence
+    informed, control = (
+        precision_recall_f1(first, calls(hilum.adjust(scores, each, history=truth), LEAVES))[1].mean()
+        for each in (reasoner, hilum.fit(scores, truth, method="threshold"))
+    )
+    assert informed >= control

@@ -72,3 +72,18 @@ def test_a_possible_finding_counts_as_abnormal():
     )
     reasoner = hilum.fit(scores["id", "nodule"], truth.select("id", nodule=states), clear_normals=0.9)
     assert reasoner.record["triage"]["abnormal"] == ((truth["nodule"] == 1) | (truth["order"] == 0)).sum()
+
+
+def test_the_reported_share_is_what_adjust_clears():
+    scores, truth = clinic(1500)
+    reasoner = hilum.fit(scores, truth, method="threshold", clear_normals=0.8)
+    cleared = hilum.adjust(scores, reasoner)["triage"].filter(truth["normal"] == 1) == "cleared"
+    assert abs(cleared.mean() - reasoner.record["triage"]["share_of_normals"]) < 0.01
+
+
+def test_a_critical_finding_that_is_not_scored_still_counts_as_abnormal():
+    scores, truth = clinic(100)
+    truth = truth.with_columns(misplaced_device=pl.col("normal") * pl.col("support_device"))
+    reasoner = hilum.fit(scores, truth, method="threshold", clear_normals=0.9)
+    misplaced = truth["misplaced_device"].sum()
+    assert misplaced and reasoner.record["triage"]["abnormal"] == (1 - truth["normal"]).sum() + misplaced
