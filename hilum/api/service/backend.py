@@ -56,7 +56,7 @@ def start_backend(models: Models, limits: Limits, workers: int) -> Iterator[Back
         detector, reasoner = read.result
         tools = partial(tables.load, tables.Tools(labeller, reasoner, given, classifier, detector))
         tabling = Work("table", tools, *bounds)
-        adjusting, small = pool(replace(tabling, background=False)), pool(tabling)
+        adjusting, small = pool(replace(tabling, background=False), started=2), pool(tabling)
         large = pool(tabling, started=0, spare=1)
         for loading in (querying, adjusting, small):
             loading.ask(bool)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import faulthandler
+import gc
 import logging
 import logging.handlers
 import os
@@ -30,7 +31,7 @@ Result = TypeVar("Result")
 
 _WATCH_SECONDS = 0.02
 _GRACE_SECONDS = 2
-_NICENESS = 5
+_NICENESS = 10
 # A request has few rows, where more threads only get in each other's way.
 _ONE_THREAD = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -57,7 +58,7 @@ class Pool(Generic[Loaded]):
 
     def __init__(self, work: Work[Loaded], limits: Limits, *, started: int = 1, spare: int = 0) -> None:
         """`spare` processes start when they are first needed."""
-        self._limits, self.waiting = limits, 0
+        self._limits, self._started, self.waiting = limits, started, 0
         self._workers = [_Worker(work) for _ in range(started + spare)]
         self._idle: asyncio.LifoQueue[_Worker[Loaded]] = asyncio.LifoQueue()
         for worker in reversed(self._workers):
@@ -67,6 +68,8 @@ class Pool(Generic[Loaded]):
 
     def ask(self, job: Callable[[Loaded], Result]) -> Done[Result]:
         """Runs a job before serving starts. It waits for the loading, and raises that one's errors."""
+        for worker in self._workers[1 : self._started]:
+            worker.submit(bool).result()
         done = self._workers[0].submit(job).result()
         return Done(done.result, self._workers[0].loading_notices + done.notices)
 
@@ -197,6 +200,7 @@ def _serve(work: Work[Loaded], pipe: Connection) -> None:
 
     def load() -> int:
         loaded.append(work.load())
+        gc.freeze()  # or a request now and then waits while the collector walks all the libraries
         return int(psutil.Process().memory_info().rss)
 
     if sys.platform != "win32":
