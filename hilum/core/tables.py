@@ -158,6 +158,10 @@ def stream_table(source: TableSource, expected: Iterable[str] = ()) -> Iterator[
 
 def _in_memory(source: Any) -> pl.DataFrame:
     try:
+        if hasattr(type(source), "set_index") and any(
+            source.index.names
+        ):  # pandas users keep ids in the index
+            source = source.reset_index(drop=all(name in source.columns for name in source.index.names))
         return (
             source
             if isinstance(source, pl.DataFrame)

@@ -261,7 +261,9 @@ def _summary(
         advance()
         return np.hstack([values, metrics.ratio(values[:, f1s], values[0, f1s], np.nan) - 1])
 
-    bounds = metrics.patient_bootstrap(measured, cohort.patients, resamples=resamples, seed=seed)
-    parts = dict(zip(("", "_low", "_high"), (measured(cohort.weights), *bounds), strict=True))
+    low, high = metrics.patient_bootstrap(measured, cohort.patients, resamples=resamples, seed=seed)
+    values = measured(cohort.weights)
+    # Resampling adds noise, which can only raise a calibration error, even past the error itself.
+    parts = {"": values, "_low": np.minimum(low, values), "_high": np.maximum(high, values)}
     columns = {name + end: part[:, n] for n, name in enumerate(MEASURES) for end, part in parts.items()}
     return pl.DataFrame({"method": methods, **columns}).fill_nan(None)

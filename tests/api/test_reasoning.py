@@ -78,6 +78,7 @@ def test_evaluate_prints_every_method_and_writes_a_self_contained_report(cli, fi
         "evidence with history",
         "history alone",
     ]
+    assert (table["calibration_error_low"] <= table["calibration_error"]).all()
     assert (table["macro_f1_low"] < table["macro_f1_high"]).all()
     assert f"{table['paper_f1'][0]:.3f} (" in result.stdout and "first-time recall" in result.stdout
     page = Path("e.html").read_text()

@@ -162,3 +162,9 @@ def test_choices_take_a_number_in_any_spelling():
     for cell in ("10", "0.99999999", "1e1"):
         with pytest.raises(InputError, match="is no label"):
             read_table({"a": [cell]}).choices("a", meanings, "is no label")
+
+
+@pytest.mark.parametrize("drop", [True, False])
+def test_a_named_pandas_index_is_a_column(drop):
+    frame = pytest.importorskip("pandas").DataFrame(ROWS, columns=["id", "patient", "score"])
+    assert understood(read_table(frame.set_index("id", drop=drop))) == ROWS
