@@ -36,6 +36,17 @@ def triage(scores, labels):
     return passed[~abnormal].mean(), 1 - passed[abnormal].mean()
 
 
+def without_history(scores, labels, graph, history, findings):
+    """The calls, in the order of ids, of reasoners that were fitted with history and are given none."""
+    scores = scores.sort("id").cast({"patient": pl.String})  # as `evaluate` reads them, for the same folds
+    folds, called = patient_folds(scores["patient"]), np.zeros((len(scores), len(findings)), dtype=bool)
+    for fold in range(5):
+        reasoner = hilum.fit(scores.filter(folds != fold), labels, graph=graph, history=history)
+        table = hilum.adjust(scores.filter(folds == fold), reasoner)
+        called[folds == fold] = table.select(f"{finding}.called" for finding in findings).to_numpy()
+    return called
+
+
 def main(data):
     table = pl.read_csv(data / "nih/labels.csv.gz")
     labels = read_labels(table)
@@ -47,11 +58,20 @@ def main(data):
         print(f"\n{path.name}: {result.caption}")
         for header, rows in result.text_tables():
             print_table(header, rows)
-        critical = result.by_finding.filter(finding="pneumothorax")
-        recalls = dict(critical.select("method", "first_time_recall").iter_rows())
-        print(
-            f"first-time pneumothorax: {recalls[WITH_HISTORY]:.3f} with history, {recalls[CONTROL]:.3f} control"
+        each = result.by_finding
+        for name, part in (
+            ("pneumothorax", each.filter(finding="pneumothorax")),
+            ("mean over findings", each),
+        ):
+            recall = dict(part.group_by("method").agg(pl.mean("first_time_recall")).iter_rows())
+            print(
+                f"first-time recall, {name}: {recall[WITH_HISTORY]:.3f} with history, {recall[CONTROL]:.3f} control"
+            )
+        alone = precision_recall_f1(
+            result.truth, without_history(scores, labels, graph, history, result.findings)
         )
+        change = alone[2].mean() / result.table["macro_f1"][0] - 1
+        print(f"macro F1 when fitted with history and given none: {change:+.1%}")
         rows = other_half(scores)
         f1 = {
             m: precision_recall_f1(result.truth[rows], p.called[rows])[2].mean()
