@@ -79,3 +79,10 @@ def test_read_equals_the_default_engine(tmp_path):
     table = hilum.read(tmp_path, engine="ray").table()
     assert table["error"].is_null().to_list() == [True, True, True, False]
     assert_frame_equal(table, hilum.read(tmp_path).table())
+
+
+def test_classify_equals_the_default_engine():
+    model = hilum.train_classifier(
+        {"text": REPORTS["text"][:60], "kind": [n % 5 == 0 for n in range(60)]}, "kind"
+    )
+    assert_frame_equal(hilum.classify(REPORTS, model, engine="ray"), hilum.classify(REPORTS, model))
