@@ -18,6 +18,7 @@ import time
 from pathlib import Path
 
 import polars as pl
+from measuring import HILUM, run
 
 import hilum
 from hilum.core.output import write_table
@@ -78,28 +79,14 @@ def side_by_side(texts, peers, folder):
         print(f"{name:10}" + "".join(f"{cell:>25}" for cell in cells))
 
 
-def command(*arguments):
-    """Seconds on the clock and of CPU, and the peak memory of the largest process in MB."""
-    # Started from here, the command would be charged with this process's own memory.
-    measure = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"""
-    start = time.perf_counter()
-    used = subprocess.check_output(
-        [sys.executable, "-c", measure, Path(sys.executable).with_name("hilum"), *arguments]
-    )
-    return time.perf_counter() - start, *map(float, used.split())
-
-
 def whole_archives(texts, counts, folder):
     print(f"\nFrom a CSV file, on {os.cpu_count()} cores")
     for count in counts:
         write_table(archive(texts, count), folder / "reports.csv")
         for name, output in [("label", "labels.csv"), *[("learn", "graph.ttl")] * (count == PAPER)]:
-            seconds, cpu, memory = command(name, folder / "reports.csv", "-o", folder / output)
+            used = run(*HILUM, name, folder / "reports.csv", "-o", folder / output)
             print(
-                f"hilum {name} {count:>10,} reports {seconds:6.1f} s {cpu:6.1f} s of CPU {memory:6.0f} MB",
+                f"hilum {name} {count:>10,} reports {used.seconds:6.1f} s {used.megabytes:6.0f} MB",
                 flush=True,
             )
 

@@ -27,7 +27,8 @@ _BEFORE_NOUN = re.compile("[qlgkzAS]*$")
 #: "a nodule, which is calcified"
 _AFTERTHOUGHT = re.compile(f",?r?v?[lq45]*A(?=$|[{JOINTS}])")
 _SUSPECT = re.compile("[uC]")
-_CALLED_NORMAL = re.compile("u+vG")
+#: "the glenoid labrum is intact", "the stripes and hila are normal", but not "oligemic lungs are clear"
+_CALLED_NORMAL = re.compile("u+(?:&[uS]+)?vG")
 _DENIED = re.compile("[NTW!][^,&b]*$")
 _AFTER_LIST = re.compile("[,&][^|!]*$")
 _GRANTED = re.compile(f"[tkO][qlgzAS]*[{NOUNS}]")
@@ -94,7 +95,12 @@ def parse(shape: str, head_first: bool) -> Parse:
             # It is enough to call a site stable, but not something small or round there.
             loose = "qlgz" if _EXCUSED.search(shape, low, high) else "qlgzS"
             named = (at for at in range(low, high) if states[at] or shape[at - 1 : at + 1] == "tS")
-            described += [at for at in named if shape[at] in loose or not states[at]]
+            denied = {
+                at
+                for at in range(low, high)
+                if shape[at] == "q" and cues[at] >= 0 and shape[cues[at]] in "NW"
+            }
+            described += [at for at in named if (shape[at] in loose or not states[at]) and at not in denied]
         elif others and states[concepts[0]] > _ABSENT:
             described += [at for at in others if states[at] == _ABSENT]
         for at in concepts:
@@ -196,7 +202,7 @@ def _borrowed(shape: str, parts: list[Part], number: int, head_first: bool) -> S
         if _NOUN.search(shape, start, end) or (later := sum(runs, ())):
             break
     # "tortuous aorta, enlarged and calcified nodes": a site that follows its attribute has had it
-    spent = earlier and later and not head_first and shape[: min(earlier)].rstrip("lq").endswith(("A", "G"))
+    spent = earlier and later and not head_first and shape[: min(earlier)].rstrip("lq").endswith(tuple("AGk"))
     return later + earlier if spent else earlier + later
 
 

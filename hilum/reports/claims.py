@@ -11,7 +11,9 @@ from hilum.ontology.labels import State
 from hilum.reports import kinds
 from hilum.reports.attachment import Slot, details, parse, position
 from hilum.reports.language import Language
+from hilum.reports.layout import Layout
 from hilum.reports.lexicon import Entry, Lexicon, Scan
+from hilum.reports.ratios import Ratios
 from hilum.reports.sections import Splitter
 from hilum.reports.senses import OTHER, Senses, Sign
 from hilum.reports.wording import TOKEN
@@ -23,6 +25,11 @@ PART = "PartNormal"  #: some site is called normal
 
 _QUALIFIERS = attrgetter("qualifiers")
 _LINE_END = Entry(kinds.LINE_END)
+_QUESTION_MARK = Entry(kinds.REQUEST)
+#: "Is there an effusion?", "Lungs clear?", but not "Effusion?", which is a hedge.
+_QUESTION = re.compile("1?[ve]|[^,b:]*[GNTW][^,b:]*$")
+#: Something is said of a site, or lies in or over it.
+_PREDICATE = re.compile("S.*v[^8]|[eiyp][tlq]*S")
 #: What ends one statement and what starts another.
 _BREAKS = re.compile(f"(?!GS)[{kinds.NOUNS}GXYZ3][{kinds.CONCEPTS}SlqgkuNT]|S[lNT]")
 _, _ABSENT, _POSSIBLE, _, _PRESENT = map(int, State)
@@ -41,10 +48,8 @@ class Reading:
         self._parse = parse(self.shape, reader.head_first)
         #: `doubtful`: it says something that was not understood
         self._slots, self.states, self.cues, self.doubtful, described = self._parse
-        for at in described:
-            entry = self.entries[at]
-            names = {entry.name} if entry.name else entry.qualifiers
-            self.doubtful = self.doubtful or entry.kind == "z" or not names <= self._senses.general
+        if described and not self.doubtful:
+            self.doubtful = self._describes([self.entries[at] for at in described])
         self.claims: list[Claim] = []
 
     def interpret(self) -> "Reading":
@@ -77,6 +82,17 @@ class Reading:
         if not any(map(_QUALIFIERS, entries[slot[3] :])):
             return frozenset()
         return entries[slot[0]].qualifiers.union(*[entries[at].qualifiers for at in self.details(slot)])
+
+    def _describes(self, loose: list[Entry]) -> bool:
+        """Whether sites, qualifiers and measures that belong to no finding may describe an unknown one."""
+        names = {name for entry in loose for name in ([entry.name] if entry.name else entry.qualifiers)}
+        if any(entry.kind == "z" for entry in loose) or not names <= self._senses.examined:
+            return True
+        if names <= self._senses.general:
+            return False
+        return bool(_PREDICATE.search(self.shape)) or not self._reader.layout.names_an_exam(
+            self.words, self.entries
+        )
 
     def _claim_sign(self, slot: Slot, entry: Entry, state: int, sign: Sign) -> None:
         _, hosts, others, _, _ = slot
@@ -126,6 +142,8 @@ class Reading:
         if (state <= _POSSIBLE) if called_normal else (state > _ABSENT):
             if called_normal or entry.findings:
                 self.claims.append((OTHER, _PRESENT if state == _ABSENT else state, slot, -1))
+            elif not self.qualifiers(slot) <= self._senses.general:
+                self.doubtful = True  # "the findings are worrisome"
             return
         _, hosts, others, _, _ = slot
         entries = self.entries
@@ -182,19 +200,20 @@ class Reader:
         self.head_first = language.head_first
         self.senses = senses
         self.lexicon = Lexicon(ontology, senses, language)
-        self.splitter = Splitter(language, self._impairs)
+        self.layout = Layout(senses, self.lexicon, language)
+        self.splitter = Splitter(language, self.layout)
+        self._ratios = Ratios(senses, self.lexicon, language)
 
     def read(self, sentence: str) -> Reading:
         words = TOKEN.findall(sentence)
         scan = self.lexicon.scan(words)
         if "\n" in sentence:
             scan = _with_line_ends(sentence, scan)
+        if "?" in sentence and words[-1] == "?" and _QUESTION.match("".join(entry.kind for entry in scan[0])):
+            scan[0][-1] = _QUESTION_MARK
+        if not self._ratios.named.isdisjoint(scan[0]):
+            scan = self._ratios.judged(words, scan)
         return Reading(self, words, scan).interpret()
-
-    def _impairs(self, text: str) -> bool:
-        """Whether a description of technique says that the exam cannot be relied on."""
-        entries, _ = self.lexicon.scan(TOKEN.findall(text))
-        return any(not self.senses.technical.isdisjoint(entry.findings) for entry in entries)
 
     def read_span(self, sentence: str, start: int, end: int) -> tuple[Reading, int]:
         """The grammar of a sentence in which the given characters are one finding, and that finding's place."""

@@ -14,7 +14,7 @@ out once for all the sentences that share a shape.
     q  qualifier: acute                    Z  negative      L  to suggest      r  which      y  over
     l  affirming qualifier: mild, left     R  removed       7  if, recommend   b  but        p  beside
     u  a word that is not known                             8  is advised      _  new line   z  3 cm
-                                                                               :  colon      k  stable
+                                                            9  please confirm  :  colon      k  stable
                                                                                C  change     g  a, new, large
                                                                                c  due to
 """
@@ -31,6 +31,7 @@ SITE = "S"
 QUALIFIER = "q"
 AFFIRMING = "l"  #: a qualifier that is seldom denied: mild, left
 LINE_END = "_"
+REQUEST = "9"  #: also the mark that ends a direct question
 PLAIN = ""
 
 NOUNS = FINDING + REMARK + DEVICE
@@ -50,7 +51,7 @@ LISTS = {
     },
     "possible": {"before": "1", "either": "2", "after": "3", "list": "6"},
     "probable": {"before": "4", "either": "5", "link": "L", "alternative": "V"},
-    "hypothetical": {"before": "7", "around": "8"},
+    "hypothetical": {"before": "7", "around": "8", "request": "9"},
     "grammar": {
         "and": "&",
         "or": "|",
@@ -76,7 +77,7 @@ LISTS = {
 }
 PUNCTUATION = {",": ",", "(": "(", ")": ")", "(-)": "Y", "(+)": "v"} | dict.fromkeys([*":=-–—…", "..."], ":")
 
-NEGATIONS, HEDGES, HYPOTHETICALS = "NTWXYZMR!", "123456L", "78"
+NEGATIONS, HEDGES, HYPOTHETICALS = "NTWXYZMR!", "123456L", "789"
 CUES = NEGATIONS + HEDGES + HYPOTHETICALS
 #: What divides a sentence into parts.
 JOINTS = ",&|!Vwrb_"

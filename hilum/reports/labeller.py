@@ -40,7 +40,12 @@ class Labeller:
         self.ontology = ontology or load_ontology()
         self.language = language and load_language(language).code
         self.findings = tuple(self.ontology)
-        self._languages = [load_language(code) for code in CUE_FILES]
+        languages = [load_language(code) for code in CUE_FILES]
+        #: Each language, with the frequent words of all the others.
+        self._telling = [
+            (one, FOREIGN.union(*(other.frequent for other in languages if other is not one)))
+            for one in languages
+        ]
         self._senses = Senses(self.ontology)
         self._readers: dict[str, Reader] = {}
 
@@ -160,12 +165,9 @@ class Labeller:
         if self.language:
             return self._reader(self.language)
         opening = text[:120].lower().split()
-        votes = [
-            (len(language.frequent.intersection(opening)), language.code) for language in self._languages
-        ]
-        *_, (second, _), (most, code) = sorted(votes)
-        if most > 1 + 2 * second and FOREIGN.isdisjoint(opening):
-            return self._reader(code)
+        for language, others in self._telling:
+            if others.isdisjoint(opening) and len(language.frequent.intersection(opening)) > 1:
+                return self._reader(language.code)
         words = TOKEN.findall(text[:5000].lower())
         known = {code: self._reader(code).lexicon.stems.count_known(words) for code in CUE_FILES}
         code = max(known, key=known.__getitem__)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hilum.core.errors import UsageError
 from hilum.reports.kinds import LISTS
-from hilum.reports.wording import phrases
+from hilum.reports.wording import fold, phrases
 
 CUE_FILES = {path.stem: path for path in sorted((Path(__file__).parent / "cues").glob("*.toml"))}
 #: Frequent words of reports in French, German, Portuguese, Italian and Dutch. Many findings are spelled the
@@ -29,6 +29,11 @@ class Language:
     abbreviations: tuple[str, ...]
     shortenings: tuple[str, ...]  #: abbreviations that can end a sentence
     frequent: frozenset[str]
+    placeholder: re.Pattern[str]  #: a word that stands for one removed
+    recalling: tuple[str, ...]  #: phrases that mark a patient's history
+    examining: tuple[str, ...]  #: words for an exam or its pictures
+    under: frozenset[str]  #: words that make a number an upper bound
+    over: frozenset[str]
     headings: Mapping[str, str]  #: heading -> the kind of section that it opens
     cues: Mapping[str, str]  #: phrase -> its letter in `kinds`
 
@@ -48,6 +53,11 @@ def load_language(code: str) -> Language:
         abbreviations=tuple(phrases(file["abbreviations"])),
         shortenings=tuple(phrases(file["shortenings"])),
         frequent=frozenset(phrases(file["frequent"])),
+        placeholder=re.compile(file["placeholder"]),
+        recalling=tuple(phrases(file["recalling"])),
+        examining=tuple(phrases(file["examining"])),
+        under=frozenset(map(fold, phrases(file["under"]))),
+        over=frozenset(map(fold, phrases(file["over"]))),
         headings={
             heading: kind for kind, patterns in file["headings"].items() for heading in phrases(patterns)
         },

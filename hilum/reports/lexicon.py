@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 from hilum.ontology import Ontology
 from hilum.reports import kinds
@@ -13,6 +14,7 @@ from hilum.reports.wording import NUMBER, TOKEN, fold
 
 SHORTEST_CORRECTED = 8  #: letters; shorter words are too often one letter from another word
 SHORTEST_HARMLESS = 10  #: stricter for a word that is no finding: "stranding" must not pass as "standing"
+SHORTEST_SWAPPED = 5  #: two letters swapped seldom make another word
 MOST_REMEMBERED = 100_000
 
 
@@ -47,13 +49,18 @@ class Stems(dict[str, str]):
 
     def __missing__(self, word: str) -> str:
         stem = NUMBER if word[0].isdigit() else self.get(word.lower()) or self._ending.sub("", fold(word))
-        if stem not in self.known and SHORTEST_CORRECTED - 1 <= len(stem) < 30:
-            near = (self._slips.get(shorter) for shorter in _less_a_letter(stem))
-            stem = next((known for known in near if known and _one_slip(stem, known)), stem)
+        if stem not in self.known and SHORTEST_SWAPPED <= len(stem) < 30 and self._slips:
+            stem = self._mended(stem)
         if len(self) > MOST_REMEMBERED:
             self.clear()
         self[word] = stem
         return stem
+
+    def _mended(self, stem: str) -> str:
+        near = (self._slips.get(shorter) for shorter in _less_a_letter(stem))
+        slipped = (known for known in near if known and _one_slip(stem, known))
+        swapped = (stem[:at] + stem[at + 1] + stem[at] + stem[at + 2 :] for at in range(1, len(stem) - 1))
+        return next(chain(slipped, filter(self.known.__contains__, swapped)), stem)
 
     def count_known(self, words: Sequence[str]) -> int:
         """How many of the words the language has, as they are spelled."""
@@ -66,8 +73,7 @@ class Stems(dict[str, str]):
         return tuple(map(self.__getitem__, TOKEN.findall(phrase)))
 
     def mend_to(self, stems: Iterable[str]) -> None:
-        long = sorted(stem for stem in stems if len(stem) >= SHORTEST_CORRECTED)
-        self._slips = {shorter: stem for stem in long for shorter in _less_a_letter(stem)}
+        self._slips = {shorter: stem for stem in sorted(stems) for shorter in _less_a_letter(stem)}
 
 
 def _less_a_letter(stem: str) -> Iterator[str]:
@@ -116,7 +122,9 @@ class Lexicon:
         self.stems.known.update(word for words in self.entries for word in words)
         single = {words[0]: entry for words, entry in self.entries.items() if len(words) == 1}
         self.stems.mend_to(
-            word for word, entry in single.items() if entry.findings or len(word) >= SHORTEST_HARMLESS
+            word
+            for word, entry in single.items()
+            if len(word) >= (SHORTEST_CORRECTED if entry.findings or entry.name else SHORTEST_HARMLESS)
         )
 
     def _composed(self, words: tuple[str, ...], senses: Senses) -> bool:

@@ -40,6 +40,13 @@ _OTHER_SIDE = re.compile(
 )
 #: A form's label with no answer, or whose answer names the finding again: "Effusion: no effusion".
 _LABEL = re.compile(f"[{NOUNS}][Sl]*:(?=$|[_b]|[Sl]*e?[NTW]{_IN_PART}?[{NOUNS}])")
+#: A form's label that is answered for each side: "Effusion: right: none, left: small".
+_BY_SIDE = re.compile(f"[{NOUNS}]S*:(?P<answers>[lqgzkvtiNZYX25,:_b]+)(?=$|[{NOUNS}]S*:)")
+_SIDE_ANSWER = re.compile(
+    "(?:(?<=[:,_b])|l:?)v?(?P<denial>[NZYX])|l:?(?P<hedge>[25])|(?:l:|(?<=[:,_b])l[it]*)[lgzvk]"
+)
+#: A request, up to any new statement.
+_REQUESTED = re.compile("9(?:[^b_,:]|,(?![lgekt]))*")
 
 
 def governing(shape: str) -> list[int]:
@@ -90,6 +97,25 @@ def _settle(shape: str, cues: list[int]) -> None:
         for match in _LABEL.finditer(shape):
             if cues[match.start()] == NO_CUE:
                 cues[match.start()] = match.start()
+        for form in _BY_SIDE.finditer(shape):
+            _answer_by_side(shape, cues, form)
+    if "9" in shape:
+        for match in _REQUESTED.finditer(shape):
+            question = match.start() == len(shape) - 1
+            start, end = (0, match.start()) if question else (match.start() + 1, match.end())
+            cues[start:end] = [match.start()] * (end - start)
+
+
+def _answer_by_side(shape: str, cues: list[int], form: re.Match[str]) -> None:
+    """The strongest answer holds, and a side that is denied is no detail of the finding."""
+    answers = list(_SIDE_ANSWER.finditer(shape, *form.span("answers")))
+    if len(answers) < 2 or not any(answer["denial"] for answer in answers):
+        return
+    for answer in answers:
+        cue = answer.end() - 1 if answer.lastgroup else NO_CUE
+        cues[answer.start() : answer.end()] = [cue] * len(answer[0])
+    strongest = min(answers, key=lambda answer: (None, "hedge", "denial").index(answer.lastgroup))
+    cues[form.start()] = cues[strongest.start()]
 
 
 def _denied(shape: str, cues: list[int], at: int) -> bool:

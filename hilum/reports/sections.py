@@ -1,10 +1,11 @@
 """The sentences of a report that can assert something: not its history, comparison or recommendations."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from hilum.reports.kinds import CUES, JOINTS
 from hilum.reports.language import Language
+from hilum.reports.layout import Layout
 from hilum.reports.wording import fold
 
 #: Text that runs on for longer is cut into pieces, which bounds the work for each.
@@ -19,7 +20,7 @@ _HEADING_MARK = re.compile(
     rf":|-(?<= -)(?= )|\n(?=[ \t*#_]*+([{_CAPITALS}][^\n.:,*_]{{2,40}}+)[*_.]{{0,3}}[ \t\r]*\n)"
 )
 #: Matched backwards from a colon: the words since the last stop or wide space.
-_NAME_REVERSED = re.compile(r"[ \t*_]*(?:\)[sS]\()?((?:[^\W\d_]|[/&-]|[ \t](?![ \t]))+)")
+_NAME_REVERSED = re.compile(r"[ \t*_]*(?:\)[sS]\()?((?:[^\W\d_]|[/&\u0300-\u036f-]|[ \t](?![ \t]))+)")
 _CAPITAL = re.compile(rf"(?<=\s)[{_CAPITALS}]")
 #: A break after a long line, where the sentence plainly goes on. Others are left to the grammar.
 _WRAP = re.compile(
@@ -30,10 +31,8 @@ _LINE_END = re.compile(r"(?<=[.?])[ \t\r]*\n|\n(?=[ \t]*[A-Z][a-z])")
 
 
 class Splitter:
-    """`impairs` tells which descriptions of technique are to be read, unlike the rest."""
-
-    def __init__(self, language: Language, impairs: Callable[[str], bool]) -> None:
-        self._impairs = impairs
+    def __init__(self, language: Language, layout: Layout) -> None:
+        self._layout = layout
         self._headings = {fold(heading): kind for heading, kind in language.headings.items()}
         words = {phrase: kind for phrase, kind in language.cues.items() if phrase.isalpha() and kind}
         abbreviated = _not_after(language.abbreviations, r"\.")
@@ -42,13 +41,11 @@ class Splitter:
         wrapped = "".join(_not_after(joining, end) for end in (r"\n", r"[ \r]\n", r"[ ][ \r]\n"))
         answers = "|".join(word for word, kind in words.items() if kind in CUES + "v")
         self._end = re.compile(
-            rf"""[.?!\n)•](?:
+            rf"""[.!\n)•](?:
                 # A stop, but not in 0.5, e.g., an abbreviation or a row of dots.
                 (?<=\.) (?!(?<=[\d\s]\.)\d | (?<=\b[a-z]\.)[a-z]\.) {abbreviated}
                         (?:{shortened} | (?=\s+[{_CAPITALS}]))
                         (?!\.\. | (?<=\.\.)\. | (?<=\.\.\.)(?!\s+[A-Z][a-z]+\s))
-                # A question, unless it is a hedge ("? effusion") or has an answer ("Effusion? No.").
-              | (?<=\w\?) (?=\s+[{_CAPITALS}¿]) (?!\s+(?i:{answers})\b\s*(?:[.,;\n]|$))
               | (?<=[!•]) | (?<=\s\d\))
               | (?<=\n) (?:
                     (?<=\tNo\n) | (?<=[ ][ ]No\n) | (?=[ \t]*[{_CAPITALS}][^\n.,:]{{1,30}}:)  # lines of a form
@@ -58,13 +55,22 @@ class Splitter:
             ) \s*""",
             re.VERBOSE,
         )
+        # The blank after a question, unless it is a hedge ("? effusion") or has an answer ("Effusion? No.").
+        self._after_question = re.compile(
+            rf"(?<=\w\?)(?=\s+[{_CAPITALS}¿])(?!\s+(?i:{answers})\b\s*(?:[.,;\n]|$))\s"
+        )
         deniers = "|".join(word for word, kind in words.items() if kind in "NTWb")
         piece = rf".{{1,{LONGEST_SENTENCE}}}"
         self._piece = re.compile(rf"(?si){piece}(?:$|(?=\s(?:{deniers})\s))|{piece}\s|{piece}")
 
     def sentences(self, text: str) -> list[str]:
         """The sentences in order, without their stops, and with a space where a line merely wraps."""
-        found = self._end.split(unwrapped(text))
+        text = unwrapped(text)
+        # A question keeps its mark, so the blank after it is made the stop.
+        stopped = self._after_question.sub("!", text) if "?" in text else text
+        found = self._end.split(stopped)
+        if ":" in text:
+            found = self._with_answers(text, found)
         if len(text) > LONGEST_SENTENCE:
             return [piece for sentence in found for piece in self._piece.findall(sentence)]
         return found
@@ -95,12 +101,25 @@ class Splitter:
             if kind == "anatomy":
                 spans.append((start, end))
             elif kind in ("findings", "conclusion") or (
-                kind == "technique" and self._impairs(text[body:end])
+                kind == "technique" and self._layout.impairs(text[body:end])
             ):
                 spans.append((body, end))
             elif kind != "closing" and end > last_findings:
                 spans.append((self._aside_end(text, body, end, kind == "history", bool(next_kind)), end))
         return spans
+
+    def _with_answers(self, text: str, sentences: list[str]) -> list[str]:
+        """Join to a form's label the lines that answer it: "Effusion: Right: none. Left: small."."""
+        spans: list[tuple[int, int]] = []
+        end, labelled = 0, False
+        for sentence in sentences:
+            start = text.index(sentence, end)
+            end = start + len(sentence)
+            if labelled and ":" in sentence[:15] and self._layout.answers_for_a_side(sentence):
+                start = spans.pop()[0]
+            spans.append((start, end))
+            labelled = ":" in sentence
+        return [text[start:end] for start, end in spans]
 
     def _find_headings(self, text: str) -> Iterator[tuple[str, int, int]]:
         """Each heading's kind, where it starts, and where its section's body does."""
@@ -126,12 +145,30 @@ class Splitter:
     def _aside_end(self, text: str, start: int, end: int, history: bool, followed: bool) -> int:
         """Where a history or comparison stops when no heading announces the findings, which may follow it."""
         start = end - len(text[start:end].lstrip())
-        stop = _BLANK_LINE.search(text, start, end) or _LINE_END.search(text, start, end)
-        end = stop.end() if stop else end
-        if history and (stop or followed):
+        blank = _BLANK_LINE.search(text, start, end)
+        if blank and history and not text[blank.end() : end].strip():
+            blank = None  # the findings, if there are any, are in the history's own paragraph
+        stop = blank or _LINE_END.search(text, start, end)
+        if not history:
+            stop = self._end.search(text, start, stop.end() if stop else end) or stop
+        elif not stop and not followed:
+            stop = self._end.search(text, start, end)
+        if not stop:
             return end
-        stop = self._end.search(text, start, end)
-        return stop.end() if stop else end
+        return self._history_end(text, stop.end(), end, followed and not blank) if history else stop.end()
+
+    def _history_end(self, text: str, start: int, end: int, headed: bool) -> int:
+        """A history runs on to its last sentence that sounds like one, before the first that observes something.
+
+        If none does, it runs to the next heading where it is `headed` by one.
+        """
+        for at, sentence in self.located(text, start, end):
+            voice = self._layout.voice(sentence)
+            if voice == "observation":
+                return start
+            if voice == "history":
+                start = at + len(sentence)
+        return end if headed else start
 
 
 def unwrapped(text: str) -> str:

@@ -51,6 +51,15 @@ class Placement:
     most: float = 0
 
 
+@dataclass(frozen=True)
+class Limit:
+    """The greatest normal value of a ratio, and the sign that a value on each side of it amounts to."""
+
+    most: float
+    within: str
+    above: str
+
+
 class Senses:
     """Resources are known by their local names: `pneumothorax`, `site-rib`, `qualifier-left`."""
 
@@ -82,6 +91,8 @@ class Senses:
             self._flagged(flag) for flag in ("affirming", "plural", "partial", "whole", "routinelyDenied")
         )
         self.general = self._flagged("general") - self.signs.keys()
+        self.examined = self._flagged("examined") | self.general
+        self.limits = {name: self._limit(name) for name in self._having("most")}
         self.technical = self._flagged("technical")
         self.refinements = {finding: found for finding in ontology if (found := self._refinements(finding))}
         self.placements = {name: self._placement(name) for name in self._having("misplacedAt")}
@@ -145,6 +156,10 @@ class Senses:
                     flags = ("true" in said[flag] for flag in ("replaces", "narrows"))
                     found.append(Refinement(of, frozenset(said["with"]), meant, *flags))
         return tuple(found)
+
+    def _limit(self, name: str) -> Limit:
+        said = self._said[name]
+        return Limit(float(said["most"][0]), said["within"][0], said["above"][0])
 
     def _placement(self, name: str) -> Placement:
         wrong = frozenset[str]().union(
