@@ -105,7 +105,7 @@ def parse(shape: str, head_first: bool) -> Parse:
             described += [at for at in others if states[at] == _ABSENT]
         for at in concepts:
             hosts = _hosts(shape, at, part, head_first) if part[2] else ()
-            if not hosts and not others and len(parts) > 1 and shape[at] in "AG":
+            if not hosts and shape[at] in "AG" and not others and len(parts) > 1:
                 hosts = _borrowed(shape, parts, number, head_first)
             slots.append((at, hosts, others, low, high))
     doubtful = ("u" in shape or "C" in shape or _UNMENTIONED in states) and _doubtful(shape, states, cues)
@@ -142,6 +142,8 @@ def position(shape: str, at: int, head_first: bool) -> tuple[Sites, Sites]:
 
 def _hosts(shape: str, at: int, part: Part, head_first: bool) -> Sites:
     start, _, runs = part
+    if len(runs) == 1 and runs[0][0] < at and not shape[start:at].strip("tqlSvNW"):
+        return runs[0]  # the commonest case: "the heart is normal", "no pleural effusion"
     earlier: Sites = ()
     later: Sites = ()
     for run in runs:

@@ -16,7 +16,7 @@ from hilum.reports.lexicon import Entry, Lexicon, Scan
 from hilum.reports.ratios import Ratios
 from hilum.reports.sections import Splitter
 from hilum.reports.senses import OTHER, Senses, Sign
-from hilum.reports.wording import TOKEN
+from hilum.reports.wording import TOKEN, tokens
 
 #: Claims that bear only on `normal`. Like `OTHER`, each stands where a finding would.
 DOUBT = "Doubt"  #: the sentence says something that was not understood
@@ -44,10 +44,10 @@ class Reading:
     def __init__(self, reader: "Reader", words: list[str], scan: Scan) -> None:
         self._reader, self._senses, self.words = reader, reader.senses, words
         self.entries, self.starts = scan
-        self.shape = "".join([entry.kind for entry in self.entries])
-        self._parse = parse(self.shape, reader.head_first)
+        self.shape = shape = "".join([entry.kind for entry in scan[0]])
+        self._parse = parsed = parse(shape, reader.head_first)
         #: `doubtful`: it says something that was not understood
-        self._slots, self.states, self.cues, self.doubtful, described = self._parse
+        self._slots, self.states, self.cues, self.doubtful, described = parsed
         if described and not self.doubtful:
             self.doubtful = self._describes([self.entries[at] for at in described])
         self.claims: list[Claim] = []
@@ -122,7 +122,9 @@ class Reading:
         refinements = self._senses.refinements.get(finding)
         if refinements:
             qualifiers = self.qualifiers(slot)
-            if any(map(self._reader.lexicon.stems.is_plural, self.words_at(slot[0]))):
+            if finding in self._senses.countable and any(
+                map(self._reader.lexicon.stems.is_plural, self.words_at(slot[0]))
+            ):
                 qualifiers |= self._senses.plural
             replaced = False
             for refinement in refinements if qualifiers else ():
@@ -205,7 +207,7 @@ class Reader:
         self._ratios = Ratios(senses, self.lexicon, language)
 
     def read(self, sentence: str) -> Reading:
-        words = TOKEN.findall(sentence)
+        words = tokens(sentence)
         scan = self.lexicon.scan(words)
         if "\n" in sentence:
             scan = _with_line_ends(sentence, scan)
@@ -217,10 +219,10 @@ class Reader:
 
     def read_span(self, sentence: str, start: int, end: int) -> tuple[Reading, int]:
         """The grammar of a sentence in which the given characters are one finding, and that finding's place."""
-        tokens = list(TOKEN.finditer(sentence))
-        words = [token[0] for token in tokens]
-        first = sum(token.end() <= start for token in tokens)
-        after = max(sum(token.start() < end for token in tokens), first)
+        found = list(TOKEN.finditer(sentence))
+        words = [token[0] for token in found]
+        first = sum(token.end() <= start for token in found)
+        after = max(sum(token.start() < end for token in found), first)
         before, inside, rest = map(self.lexicon.scan, (words[:first], words[first:after], words[after:]))
         # Unless it names a finding, the span may be anything that can be removed or stopped.
         named = [entry.kind for entry in inside[0] if entry.kind in kinds.NOUNS]

@@ -1,5 +1,6 @@
 """Every phrase that Hilum knows in one language, and finding them in a sentence."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -51,6 +52,7 @@ class Stems(dict[str, str]):
         stem = NUMBER if word[0].isdigit() else self.get(word.lower()) or self._ending.sub("", fold(word))
         if stem not in self.known and SHORTEST_SWAPPED <= len(stem) < 30 and self._slips:
             stem = self._mended(stem)
+        stem = sys.intern(stem)  # so that looking it up compares no letters
         if len(self) > MOST_REMEMBERED:
             self.clear()
         self[word] = stem
@@ -144,11 +146,11 @@ class Lexicon:
     def scan(self, words: Sequence[str]) -> Scan:
         """The longest phrase at each place, left to right, without the plain ones."""
         stems = [*map(self.stems.__getitem__, words), "."]  # the stop is in no phrase
-        first = self._trie.get
+        trie = self._trie
         entries, starts = [], []
         start, count = 0, len(words)
         while start < count:
-            entry, longer = first(stems[start], _NOTHING)
+            entry, longer = trie.get(stems[start], _NOTHING)
             ahead = start + 1
             while stems[ahead] in longer:
                 found, longer = longer[stems[ahead]]

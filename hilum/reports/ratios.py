@@ -9,7 +9,7 @@ from hilum.reports.senses import Limit, Senses
 from hilum.reports.wording import fold
 
 #: Over a sentence's words: 0.6, 60 (per cent), 17/30 or 17 cm / 30 cm.
-_VALUE = re.compile(r"([0-9.]+)(?: [cm]m)?(?: [/:] ([0-9.]+)(?: [cm]m)?)?")
+_VALUE = re.compile(r"(?i)([0-9.]+)(?: [cm]m)?(?: [/:] ([0-9][0-9.]*)(?: [cm]m)?)?")
 #: Between the ratio's name and its value there is no other subject, and no verdict that the number would repeat.
 _LEAD = re.compile("[v:(oOiypqkg]*")
 #: The report's own verdict stands: "CTR 0.52, normal for an AP view".

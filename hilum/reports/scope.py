@@ -8,6 +8,7 @@ NO_CUE = -1
 
 _IN_PART = f"[^{JOINTS}]*"
 _ANY_CUE = re.compile(f"[{CUES}|V:]")
+_OPENERS = f"{CUES}()"
 _NOUN = re.compile(f"[{NOUNS}]")
 _TARGET = re.compile(f"[{CONCEPTS}uS]")
 #: Something for a cue to govern comes next: "resolved left effusion".
@@ -57,6 +58,8 @@ def governing(shape: str) -> list[int]:
     active = outside = NO_CUE
     granted = False
     for at, kind in enumerate(shape):
+        if active == NO_CUE and kind not in _OPENERS:
+            continue
         if kind in JOINTS:
             granted = False
             if kind == "!":
@@ -69,8 +72,6 @@ def governing(shape: str) -> list[int]:
             outside = active
         elif kind == ")":
             active = min(active, outside)
-        elif active == NO_CUE:
-            continue
         elif kind in "e:GvclSCoOit" and _ends(shape, active, at):
             active = NO_CUE
         else:

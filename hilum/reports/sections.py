@@ -69,7 +69,7 @@ class Splitter:
         # A question keeps its mark, so the blank after it is made the stop.
         stopped = self._after_question.sub("!", text) if "?" in text else text
         found = self._end.split(stopped)
-        if ":" in text:
+        if text.count(":") > 1:
             found = self._with_answers(text, found)
         if len(text) > LONGEST_SENTENCE:
             return [piece for sentence in found for piece in self._piece.findall(sentence)]

@@ -95,6 +95,12 @@ class Senses:
         self.limits = {name: self._limit(name) for name in self._having("most")}
         self.technical = self._flagged("technical")
         self.refinements = {finding: found for finding in ontology if (found := self._refinements(finding))}
+        #: The findings that a plural refines.
+        self.countable = frozenset(
+            finding
+            for finding, found in self.refinements.items()
+            if any(r.qualifiers & self.plural for r in found)
+        )
         self.placements = {name: self._placement(name) for name in self._having("misplacedAt")}
         self.devices = self._flagged("device") - self.signs.keys()
         self.misplaced = next(self._having("misplacement"))

@@ -26,6 +26,13 @@ def fold(word: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFKD", word).casefold() if not unicodedata.combining(c))
 
 
+def tokens(sentence: str) -> list[str]:
+    """As `TOKEN.findall`. Most sentences have only letters and commas, and splitting those is far faster."""
+    if sentence.isascii() and sentence.encode().translate(None, b" ,").isalpha():
+        return sentence.replace(",", " , ").split()
+    return TOKEN.findall(sentence)
+
+
 def without_markup(text: str) -> str:
     """The text, of the same length, with blanks for markup. Else a word would be joined to it."""
     if (

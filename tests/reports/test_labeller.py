@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import hilum
 from hilum.ontology.labels import State
 from hilum.reports import labeller as module
+from hilum.reports.wording import TOKEN, tokens
 
 LABELLER = hilum.load_labeller()
 ONTOLOGY = LABELLER.ontology
@@ -292,3 +293,26 @@ def test_threads_share_a_labeller():
     reports = [f"No pneumothorax. {n} mm nodule. Derrame {n}." for n in range(200)]
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(labeller.annotate, reports)) == [LABELLER.annotate(text) for text in reports]
+
+
+@given(st.text("abcXYZ ,.é3-"))
+def test_the_quick_way_to_a_sentences_words_gives_the_same_ones(sentence):
+    assert tokens(sentence) == TOKEN.findall(sentence)
+
+
+@given(st.integers(30, 80), st.sampled_from(["CTR 0.{}", "CTR is {}%", "CTR {}/100", "ICT de 0,{}"]))
+def test_a_cardiothoracic_ratio_over_a_half_is_an_enlarged_heart(percent, form):
+    labels = LABELLER.annotate(form.format(percent)).labels
+    assert labels["enlarged_cardiac_silhouette"] == ("present" if percent > 50 else "absent")
+
+
+def test_a_form_gives_a_finding_only_the_side_that_has_it():
+    (mention,) = LABELLER.annotate("Effusion: Right: none. Left: small.").mentions
+    assert (mention.state, mention.side, mention.severity) == ("present", "left", "small")
+
+
+def test_headings_with_combining_accents_are_found():
+    text = unicodedata.normalize(
+        "NFD", "Información clínica: neumonía. Hallazgos: pulmones sin alteraciones."
+    )
+    assert LABELLER.annotate(text).labels == {"normal": "present"}
