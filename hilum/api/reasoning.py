@@ -15,6 +15,7 @@ from hilum.api.reasoners import (
     with_own_findings,
 )
 from hilum.api.sources import HistorySource, ScoreSources, load_cohort, load_history, load_scores
+from hilum.core.calibration import one_thread
 from hilum.core.errors import UsageError, listed, notice
 from hilum.core.files import StrPath, check_apart
 from hilum.core.output import check_output, write_table
@@ -68,7 +69,8 @@ def fit(
         notice(f"the method {method} does not use the rule's options; add --method rule")
     if history is not None and method != "evidence":
         notice(f"the method {method} does not use history")
-    reasoner = fit_reasoner(*load_cohort(scores, truth, graph, history, vocabulary), settings)
+    with one_thread():
+        reasoner = fit_reasoner(*load_cohort(scores, truth, graph, history, vocabulary), settings)
     if output is not None:
         reasoner.save(output)
     return reasoner
@@ -156,9 +158,10 @@ def evaluate(
     check_apart(output, scores, truth, history, vocabulary)
     # Without a history, the truth still tells which findings are a patient's first.
     blank, cohort = load_cohort(scores, truth, graph, history, vocabulary, truth_as_history=history is None)
-    evaluation = evaluate_methods(
-        blank, cohort, settings, folds=folds, resamples=resamples, use_history=history is not None
-    )
+    with one_thread():
+        evaluation = evaluate_methods(
+            blank, cohort, settings, folds=folds, resamples=resamples, use_history=history is not None
+        )
     if output is not None:
         write_table(evaluation.table, output)
     if report is not None:

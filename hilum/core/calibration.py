@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from contextlib import AbstractContextManager
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -10,6 +12,14 @@ Floats = NDArray[np.float64]
 # A float32 score cannot lie closer to 1 than this, so nearer values carry no information.
 SCORE_FLOOR = 1e-7
 _LEAST_SLOPE = 0.01
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """For many small fits: BLAS's threads gain nothing on them, and on a busy machine cost tenfold."""
+    from threadpoolctl import threadpool_limits
+
+    limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limits
 
 
 def logit(probabilities: ArrayLike, floor: float = SCORE_FLOOR) -> Floats:
