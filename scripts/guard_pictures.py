@@ -74,6 +74,11 @@ def as_taken(image, random):
 
 def frontal(image, other, random):
     """Now and then with another's texture, as the imitations have, or with lungs that disease has whitened."""
+    if random.random() < 0.2:  # As infants are framed: close, with raised arms and no shoulders.
+        trunk = oval(0, 0.6, random.uniform(0.75, 1), random.uniform(1.6, 2.5), 0.06, 2.5)
+        top, bottom = random.uniform(0.05, 0.25), random.uniform(0.65, 0.9)
+        close = crop(image * trunk, 0, top, 1, bottom)
+        image = np.where(U < 0, close, close[:, ::-1]) if random.random() < 0.2 else close
     if random.random() < 0.15:
         image = textured(blur(image, 3), other, random)
     if random.random() < 0.25:

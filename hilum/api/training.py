@@ -68,9 +68,10 @@ def train(
 ) -> Training:
     """Trains a detector on the images that `truth` labels, and saves it in the folder `output`.
 
-    `settings` are fields of `Recipe` or `Architecture` that replace the preset's. `split` names each
-    image's part; test patients are not used at all. A call that was stopped goes on where it was when it is
-    repeated. What it keeps for that is deleted at the end, unless `cache` names a folder for it.
+    `settings` are fields of `Recipe` or `Architecture` that replace the preset's. `split`, or else a
+    column of that name in `truth`, gives each image's part; test patients are not used at all. A call that
+    was stopped goes on where it was when it is repeated. What it keeps for that is deleted at the end,
+    unless `cache` names a folder for it. `scores` is a file for `Training.held_out`.
     """
     from hilum.perception.pyramid.stored import check_destination, save_model
     from hilum.perception.training.examples import Examples
@@ -83,8 +84,13 @@ def train(
     check_destination(output)
     if scores:
         check_output(scores)
+    for extra in filter(None, (scores, cache)):
+        if Path(extra).resolve().is_relative_to(Path(output).resolve()):
+            raise UsageError(f"{extra} must lie outside the model's folder, which is replaced whole")
     ontology = load_ontology(*vocabulary)
     labels = read_labels(truth, ontology)
+    if split is None and (table := read_table(truth)).column("split"):
+        split = table
     patients, times = _patients(labels), _times(labels)
     files, rows = _labelled_files(images, labels)
     parts = _parts(split, labels, patients, rows, recipe.seed)
@@ -203,7 +209,7 @@ def _parts(
         named = table.choices(column, _PARTS, "is not train, validation or test").to_numpy()
         at = match_rows(labels.studies["id"], study_columns(table)["id"])
         parts[at >= 0] = named[at[at >= 0]]
-        shared = sum(np.isin(patients, patients[parts == part]).astype(int) for part in SHARES) > 1
+        shared = np.sum([np.isin(patients, patients[parts == part]) for part in SHARES], axis=0) > 1
         if np.any(shared):
             who = labels.studies["patient"].filter(shared).unique(maintain_order=True)
             raise InputError(

@@ -34,8 +34,8 @@ class Architecture:
     """Heads trained apart on the one trunk, whose log-odds are averaged."""
     components: tuple[int, ...] = (8, 48, 256)
     """Principal components kept from each backbone at each scale."""
-    widths: tuple[int, ...] = (16, 32, 128)
-    pooled: int = 256
+    widths: tuple[int, ...] = (16, 32, 96)
+    pooled: int = 192
 
     def __post_init__(self) -> None:
         if self.network not in NETWORKS:

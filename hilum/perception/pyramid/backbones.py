@@ -7,12 +7,17 @@ from safetensors import SafetensorError, safe_open
 
 from hilum.core.errors import InputError, notice
 from hilum.core.files import StrPath, reading
-from hilum.perception.pyramid.architecture import Architecture, Weights
+from hilum.perception.pyramid.architecture import Architecture, Floats, Weights
 
 FOLDER_VARIABLE = "HILUM_BACKBONES"
 MEGABYTES = {"vgg16": 553, "resnet50": 102, "densenet121": 32}
 # VGG16's classifier is nine tenths of its file, and is never read into memory.
 _UNUSED = ("pre_logits.", "head.", "fc.", "classifier.")
+_TELLTALES = {
+    "vgg16": "features.28.weight",
+    "resnet50": "layer3.5.conv3.weight",
+    "densenet121": "features.denseblock3.denselayer24.conv2.weight",
+}
 
 
 def timm_name(backbone: str) -> str:
@@ -59,8 +64,10 @@ def read_weights(path: Path, prefix: str = "", skip: tuple[str, ...] = ()) -> We
 def pretrained_weights(architecture: Architecture, folder: StrPath | None = None) -> Weights:
     """The architecture's backbones, named `<backbone>.<timm's name>`."""
     skip = (*_UNUSED, "layer4.", "features.denseblock4.") if 3 not in architecture.scales else _UNUSED
-    return {
-        name: values
-        for backbone in architecture.backbones
-        for name, values in read_weights(backbone_file(backbone, folder), f"{backbone}.", skip).items()
-    }
+    weights: dict[str, Floats] = {}
+    for backbone in architecture.backbones:
+        path = backbone_file(backbone, folder)
+        weights |= read_weights(path, f"{backbone}.", skip)
+        if f"{backbone}.{_TELLTALES[backbone]}" not in weights:
+            raise InputError(f"{path}: these weights do not fit timm/{timm_name(backbone)}")
+    return weights

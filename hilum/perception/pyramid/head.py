@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hilum.perception.pyramid.architecture import DILATIONS, GROUPS, Architecture, Weights
-from hilum.perception.pyramid.operators import GraphWriter, scalar
+from hilum.perception.pyramid.architecture import DILATIONS, GROUPS, Architecture, Floats, Weights
+from hilum.perception.pyramid.operators import GraphWriter
 
 
 def evidence_maps(
@@ -27,19 +27,18 @@ class _Head:
     name: str
 
     def pyramid(self, features: Sequence[str]) -> str:
-        x = self._block(self._conv(features[0], "laterals.0"), "blocks.0")
-        for scale in range(1, len(features)):
-            finer = self._conv(self.graph.pool("MaxPool", x), f"risers.{scale - 1}")
-            x = self.graph.op("Add", self._conv(features[scale], f"laterals.{scale}"), finer)
-            x = self._block(x, f"blocks.{scale}")
-        x = self._block(self.graph.pool("MaxPool", x), f"blocks.{len(features)}")
+        x, top = self._conv(features[0], "laterals.0"), len(features) - 1
+        for scale, coarser in enumerate(features[1:]):
+            x = self._conv(self._block(self.graph.pool("MaxPool", x), f"blocks.{scale}"), f"risers.{scale}")
+            x = self.graph.op("Add", x, self._conv(coarser, f"laterals.{scale + 1}"))
+        x = self._block(self.graph.pool("MaxPool", self._block(x, f"blocks.{top}")), f"blocks.{top + 1}")
         x = self._conv(self._norm(x, "norm"), "second_order")
         return self.graph.op("Mul", x, x)
 
     def evidence(self, x: str) -> str:
         """The classifier is linear, so it can come before the global average."""
         mean, variance = (self.weights[f"{self.name}.scaling.running_{part}"] for part in ("mean", "var"))
-        weight = self.weights[f"{self.name}.classifier.weight"] / np.sqrt(variance + scalar(1e-5))
+        weight: Floats = self.weights[f"{self.name}.classifier.weight"] / (variance + 1e-5) ** 0.5
         bias = self.weights[f"{self.name}.classifier.bias"] - weight @ mean
         return self.graph.conv(x, weight[:, :, None, None], bias)
 

@@ -76,7 +76,9 @@ def load_model(folder: StrPath) -> Model:
         raise InputError(f"{folder}: not a folder written by `hilum train` (it has no {DESCRIPTION})")
     stored = read_stored(path, "model", VERSION)
     try:
-        shape = {key: tuple(v) if isinstance(v, list) else v for key, v in stored["architecture"].items()}
+        shape: dict[str, Any] = {
+            key: tuple(v) if isinstance(v, list) else v for key, v in stored["architecture"].items()
+        }
         findings = {name: Calibration(**values) for name, values in stored["findings"].items()}
         model = Model(
             Architecture(**shape), findings, read_weights(Path(folder, WEIGHTS)), stored["training"]

@@ -81,7 +81,7 @@ class _Layers:
             self.weights[f"{self.backbone}.{name}.{part}"]
             for part in ("weight", "bias", "running_mean", "running_var")
         )
-        gain = weight / np.sqrt(variance + np.float32(1e-5))
+        gain: Floats = weight / (variance + np.float32(1e-5)) ** 0.5
         return gain, bias - mean * gain
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Subset
 
 from hilum.core.batches import cores
 from hilum.core.errors import HilumError, logger, notice
@@ -21,7 +21,7 @@ from hilum.core.files import replacing
 from hilum.core.metrics import auc
 from hilum.core.progress import progress
 from hilum.perception.pyramid.architecture import Floats
-from hilum.perception.training.inputs import Features, Item, Key, Pictures
+from hilum.perception.training.inputs import Features, Key, Pictures
 from hilum.perception.training.network import Network
 
 _WARM_UP = 0.1
@@ -119,7 +119,7 @@ class Loop:
             if self._accelerator.device.type == "cpu"
             else min(8, cores() // self._accelerator.num_processes)
         )
-        loader = DataLoader(cast("Dataset[Item]", self._inputs), size, sampler=keys, num_workers=workers)
+        loader = DataLoader(Subset(self._inputs, keys), size, num_workers=workers)  # type: ignore[arg-type, var-annotated]
         return cast(Iterable[Any], self._accelerator.prepare(loader))
 
     def _new_optimiser(self) -> torch.optim.Optimizer:
@@ -174,7 +174,7 @@ def _blended(
 ) -> tuple[list[Tensor], Tensor]:
     """Mixup. Partners teach the same members, so that no member sees a study that it is to leave out."""
     partners = torch.arange(len(targets), device=targets.device)
-    for kind in taught.unique(dim=0):
+    for kind in torch.unique(taught, dim=0):
         alike = (taught == kind).all(dim=1)
         partners[alike] = partners[alike].roll(1)
     spread = math.hypot(share, 1 - share)  # Whitened features keep their unit variance.

@@ -38,7 +38,9 @@ class DilatedBlock(nn.Module):
         self.branches = nn.ModuleList(branches)
 
     def forward(self, x: Tensor) -> Tensor:
-        y = self.dropout(relu(self.norm(x)))
+        # With channels last, the gradient of narrow groups takes longer than all the rest of a step.
+        y = self.norm(x.contiguous() if x.shape[1] < 4 * GROUPS else x)
+        y = self.dropout(relu(y.contiguous(memory_format=torch.channels_last)))
         return x + torch.cat([branch(y) for branch in self.branches], dim=1)
 
 
@@ -78,11 +80,11 @@ class PyramidHead(LinearHead):
         self.second_order = nn.Conv2d(widths[-1], architecture.pooled, 1)
 
     def maps(self, features: Sequence[Tensor]) -> Tensor:
-        x = self.blocks[0](self.laterals[0](features[0]))
-        for scale in range(1, len(features)):
-            x = self.laterals[scale](features[scale]) + self.risers[scale - 1](max_pool2d(x, 2))
-            x = self.blocks[scale](x)
-        projected: Tensor = self.second_order(relu(self.norm(self.blocks[-1](max_pool2d(x, 2)))))
+        x = self.laterals[0](features[0])
+        for scale, coarser in enumerate(features[1:]):
+            x = self.risers[scale](self.blocks[scale](max_pool2d(x, 2))) + self.laterals[scale + 1](coarser)
+        x = self.blocks[-1](max_pool2d(self.blocks[-2](x), 2))
+        projected: Tensor = self.second_order(relu(self.norm(x)))
         return projected.float().square()
 
 

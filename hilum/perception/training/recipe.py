@@ -37,7 +37,7 @@ class Recipe:
     weight_decay: float = 0.3
     batch_size: int = 32
     """Images in a step of each process."""
-    epochs: int = 16
+    epochs: int = 12
     patience: int = 8
     """Training stops after this many epochs without a better validation AUC."""
     seed: int = 0
@@ -71,7 +71,7 @@ class Recipe:
 
 PRESETS = {
     "default": Recipe(),
-    "bundled": Recipe(architecture=Architecture(members=5), copies=8, epochs=24),
+    "bundled": Recipe(architecture=Architecture(members=5), copies=5),
     "paper": Recipe(
         architecture=Architecture(size=512, halve_vgg=False),
         trunk="all",

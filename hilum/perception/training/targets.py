@@ -26,7 +26,7 @@ def softened(
         earlier, later = order[:-gap][same], order[gap:][same]
         sums[earlier] += weight * _DECAY**gap * own[later]
         sums[later] += weight * _DECAY**gap * own[earlier]
-    return sums[:, :-1] / sums[:, -1:]
+    return np.asarray(sums[:, :-1] / sums[:, -1:])
 
 
 def population_weights(sample: NDArray[np.bool_], population: NDArray[np.bool_]) -> Floats:

@@ -113,6 +113,7 @@ def train_model(
         "training_images": len(rows),
         "validation_images": int(examples.validation.sum()),
         "population_studies": len(examples.population),
+        "processes": accelerator.num_processes,
         "best_epoch": loop.best_epoch,
         "validation_auc": [round(value, 4) for value in loop.history],
     }
