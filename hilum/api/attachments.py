@@ -1,7 +1,8 @@
 """The files that `read` can write for each study: overlays and structured reports."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path, PurePath
 
 from hilum.api.reader import Reader, caption
@@ -11,13 +12,12 @@ from hilum.core.files import StrPath, replacing
 from hilum.core.progress import progress
 from hilum.perception.images import load_radiograph
 from hilum.perception.overlay import overlay, preview
-from hilum.reasoning.adjusted import Adjusted
 from hilum.reasoning.explanation import Explanation
 
 
 def write_attachments(
     reader: Reader,
-    adjusted: Adjusted,
+    studies: Iterable[Explanation],
     sources: Sequence[Path],
     heatmaps: StrPath | None,
     sr: StrPath | None,
@@ -26,19 +26,19 @@ def write_attachments(
     """Writes `<id>.<finding>.png` and `<id>.sr.dcm`. Gives the cause for each study where that failed."""
     failed: dict[str, str] = {}
 
-    def write(row: int) -> None:
-        study = adjusted.explain(row)
+    def write(study: Explanation, source: Path) -> None:
         try:
             if heatmaps and not study.error:
-                _write_overlays(reader, study, sources[row], heatmaps)
+                _write_overlays(reader, study, source, heatmaps)
             if sr and not study.error:
-                _write_report(reader, study, sources[row], sr)
+                _write_report(reader, study, source, sr)
         except InputError as error:
             failed[study.id] = str(error)
 
+    waiting = iter(studies)
     with progress("Writing", len(sources)) as advance, ThreadPoolExecutor(threads) as pool:
         for start in range(0, len(sources), BATCH):
-            for _ in pool.map(write, range(len(sources))[start : start + BATCH]):
+            for _ in pool.map(write, islice(waiting, BATCH), sources[start : start + BATCH]):
                 advance(1)
     return failed
 

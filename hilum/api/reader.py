@@ -98,7 +98,7 @@ class Reader:
         known, earlier = study_columns(read_table([study])), load_history(history, self.vocabulary)
         scan = self.scanner.scan(source)
         scans = scan_table([scan], self.scanner).with_columns(known["id"])
-        adjusted = self.reason(self.with_studies(scans, known), earlier)
+        adjusted = self.reasoner.adjust(self.scores(self.with_studies(scans, known), earlier), earlier)
         if adjusted.errors[0] or not scan.radiograph:
             return ImageReading(adjusted.explain(0), adjusted, None, {})
         pixels = preview(scan.radiograph.pixels)
@@ -120,8 +120,8 @@ class Reader:
             error=pl.col("error").fill_null(pl.when(lateral).then(pl.lit(str(LateralError())))),
         )
 
-    def reason(self, scans: pl.DataFrame, history: History | None) -> Adjusted:
-        """The reasoner's results for a `scan_table` with ids."""
+    def scores(self, scans: pl.DataFrame, history: History | None) -> Scores:
+        """A `scan_table` with ids as the reasoner takes it. A notice says where `history` cannot serve it."""
         # A column that nothing fills would only be noise in the table.
         filled = [name for name in STUDY_SCHEMA if name in scans and scans[name].count()]
         studies = scans.select(*dict.fromkeys(["id", *filled]), "error")
@@ -130,7 +130,7 @@ class Reader:
         values = tuple(
             np.where(failed, np.nan, scans[f"scores{n}"].to_numpy()) for n in range(len(self.detectors))
         )
-        return self.reasoner.adjust(Scores(studies, self.detectors, values), history)
+        return Scores(studies, self.detectors, values)
 
 
 def caption(explanation: Explanation, finding: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from hilum.api.attachments import write_attachments
@@ -15,7 +16,7 @@ from hilum.api.scans import file_batches, remote_worker, scan_table, worker
 from hilum.api.sources import load_history
 from hilum.core.batches import Engine, cores, map_batches
 from hilum.core.errors import UsageError, listed, notice
-from hilum.core.files import Found, StrPath, check_apart, find_files
+from hilum.core.files import Found, StrPath, check_apart, find_files, reading
 from hilum.core.journal import Journal
 from hilum.core.output import check_output, write_table
 from hilum.core.progress import progress
@@ -26,9 +27,11 @@ from hilum.reasoning.adjusted import Adjusted
 from hilum.reasoning.explanation import Explanation
 from hilum.reasoning.history import History
 from hilum.reasoning.reasoner import Reasoner
+from hilum.reasoning.scores import Scores
 
 # Each thread may hold a few copies of an image at full size.
 MOST_THREADS = 8
+PART = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,24 +41,34 @@ class Readings:
     `failed` gives the cause for each id that was not read, or whose overlays or report were not written.
     """
 
-    adjusted: Adjusted
+    scores: Scores
+    reasoner: Reasoner
+    history: History | None
     failed: Mapping[str, str]
 
     def __len__(self) -> int:
-        return len(self.adjusted)
+        return len(self.scores)
 
     def __iter__(self) -> Iterator[Explanation]:
-        return map(self.adjusted.explain, range(len(self)))
+        return (part.explain(row) for part in self.parts() for row in range(len(part)))
 
     def __getitem__(self, row: int) -> Explanation:
-        return self.adjusted.explain(range(len(self))[row])
+        return self._adjusted([range(len(self))[row]]).explain(0)
 
     def __repr__(self) -> str:
         return f"<Readings: {len(self):,} studies, {len(self.failed):,} failed>"
 
     def table(self) -> pl.DataFrame:
         """A row for each study, as `output` has it."""
-        return self.adjusted.table()
+        return pl.concat(part.table() for part in self.parts())
+
+    def parts(self) -> Iterator[Adjusted]:
+        """The results as arrays. Only the scores are kept, since the results are many times their size."""
+        rows = range(len(self))
+        return (self._adjusted(rows[start : start + PART]) for start in rows[::PART])
+
+    def _adjusted(self, rows: Sequence[int]) -> Adjusted:
+        return self.reasoner.adjust(self.scores.take(np.array(rows)), self.history)
 
 
 def read(
@@ -88,6 +101,9 @@ def read(
     reader = Reader(detector, reasoner, vocabulary=vocabulary, guard=guard)
     if heatmaps and not any(scorer.locates for scorer in reader.scanner.scorers):
         raise UsageError("there can be no heat maps: the detector has no `locate` method")
+    for folder in filter(None, (heatmaps, sr)):
+        with reading(folder):
+            Path(folder).mkdir(parents=True, exist_ok=True)
     threads = workers or min(cores(), MOST_THREADS)
     with Journal(output, repr((reader.detectors, guard))) if output else nullcontext() as journal:
         scans = _scan(reader, files, engine, threads if engine == "local" else workers, journal)
@@ -96,14 +112,14 @@ def read(
                 notice(f"the table of studies has no row for {listed(scans['id'].filter(unlisted))}")
             scans = reader.with_studies(scans, known)
         scans = _without_skipped(scans)
-        adjusted = reader.reason(scans, earlier)
         failed = dict(scans.select("id", "error").drop_nulls().iter_rows())
+        readings = Readings(reader.scores(scans, earlier), reader.reasoner, earlier, failed)
         if heatmaps or sr:
             sources = [files[row].path for row in scans["file"]]
-            failed |= write_attachments(reader, adjusted, sources, heatmaps, sr, threads)
+            failed |= write_attachments(reader, readings, sources, heatmaps, sr, threads)
         if output:
-            write_table(adjusted.table(), output)
-    return Readings(adjusted, failed)
+            write_table((part.table() for part in readings.parts()), output)
+    return readings
 
 
 def _find(paths: StrPath | Sequence[StrPath], others: Sequence[object]) -> list[Found]:

@@ -10,6 +10,7 @@ import numpy as np
 from highdicom import sr
 from pydicom import Dataset
 from pydicom.uid import generate_uid
+from pydicom.valuerep import DA, TM
 
 from hilum import __version__
 from hilum.core.errors import InputError
@@ -34,6 +35,7 @@ _CONTEXT = (
     *("PatientID", "PatientBirthDate", "PatientSex", "IssuerOfPatientID"),
     *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
 )
+_MOMENTS = {"Date": (DA, r"\D"), "Time": (TM, ":")}
 _NAMES = ("PatientName", "ReferringPhysicianName")
 
 
@@ -123,13 +125,18 @@ def _group(
 
 
 def _evidence(source: Dataset) -> Dataset:
-    """What a report takes from its image, with dates and times in today's form."""
+    """What a report takes from its image, with dates and times in today's form, or else empty."""
     evidence = Dataset()
     evidence.PatientName = None
     for keyword in (*_REFERENCE, *_CONTEXT):
         value = str(source.get(keyword) or "").strip()
-        separators = {"Date": r"\D", "Time": ":"}.get(keyword[-4:])
-        setattr(evidence, keyword, re.sub(separators, "", value) if separators else value)
+        if moment := _MOMENTS.get(keyword[-4:]):
+            kind, separators = moment
+            try:
+                kind(value := re.sub(separators, "", value))
+            except ValueError:  # Anonymisers write 00000000.
+                value = ""
+        setattr(evidence, keyword, value)
     if evidence.PatientSex not in ("M", "F", "O"):
         evidence.PatientSex = ""
     return evidence

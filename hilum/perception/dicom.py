@@ -15,9 +15,14 @@ from pydicom.pixels.utils import pixel_array
 
 from hilum.core.errors import InputError
 from hilum.perception.grayscale import display, number
+from hilum.perception.images import BLANK_PREAMBLE
 from hilum.perception.radiograph import MAX_BYTES, Header, ImageFile, NoImageError, Radiograph, to_grey
 
 _YEARS = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+_ESSENTIAL = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")
+_DIRECTIONS = re.compile(r"[APRLHF]{1,3}")
+# What a codec may allocate. JPEG 2000 needs most: about 10 bytes a sample.
+_CODEC_BYTES, _BYTES_A_SAMPLE = 100_000_000, 24
 _FASTEST = dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls") | dict.fromkeys(
     uid.JPEG2000TransferSyntaxes, "pylibjpeg"
 )
@@ -25,12 +30,18 @@ _FASTEST = dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls") | dict.fromkeys
 
 def read_dataset(data: bytes) -> Dataset:
     """The file's attributes, with a transfer syntax even where it has no file meta."""
+    if data[128:132] != b"DICM" and data.startswith(BLANK_PREAMBLE):
+        data = data[128:]
     _limit_inflation(data)
     dataset = pydicom.dcmread(io.BytesIO(data), force=True)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         implicit, little = dataset.original_encoding
         explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
+    # Careless writers leave these out, and the pixel data's length shows if the plainest value is wrong.
+    dataset.SamplesPerPixel = dataset.get("SamplesPerPixel") or 1
+    dataset.BitsStored = dataset.get("BitsStored") or dataset.get("BitsAllocated")
+    dataset.PhotometricInterpretation = _text(dataset, "PhotometricInterpretation").upper()
     return dataset
 
 
@@ -52,6 +63,9 @@ def open_dicom(data: bytes) -> ImageFile:
         if kind and kind.type == "SOP Class" and "Image" not in kind.name:
             raise NoImageError(f"a DICOM file that holds no image ({kind.name})")
         raise InputError("the DICOM file has no pixel data; it may be truncated")
+    for keyword in _ESSENTIAL:
+        if dataset.get(keyword) in (None, ""):
+            raise InputError(f"the DICOM header has no {keyword}, so its pixels cannot be interpreted")
     header = _header(dataset)
     return ImageFile(header, lambda: _decode(data, dataset, header))
 
@@ -63,7 +77,9 @@ def _decode(data: bytes, dataset: Dataset, header: Header) -> Radiograph:
     if dataset.file_meta.TransferSyntaxUID.is_compressed:
         from hilum.perception.isolation import isolated
 
-        samples = isolated(_decompress, data)
+        # A compressed stream states its own size, which the pixel limit has not seen.
+        claimed = header.rows * header.columns * min(dataset.SamplesPerPixel, 3)
+        samples = isolated(_decompress, data, _CODEC_BYTES + 4 * len(data) + _BYTES_A_SAMPLE * claimed)
     else:
         # Unused bits are dropped by `display`, which can do it without a pass over the pixels.
         samples = pixel_array(dataset, correct_unused_bits=False, view_only=True)
@@ -82,9 +98,11 @@ def _decompress(data: bytes) -> NDArray[Any]:
     plugin = _FASTEST.get(dataset.file_meta.TransferSyntaxUID, "")
     try:
         return pixel_array(dataset, decoding_plugin=plugin, correct_unused_bits=False)
-    except RuntimeError as error:  # Its text is about the codec's internals.
-        syntax = dataset.file_meta.TransferSyntaxUID.name
-        raise InputError(f"the DICOM file is damaged or truncated (cannot decode its {syntax})") from error
+    except (RuntimeError, ValueError, MemoryError) as error:  # Their text is about the codec's internals.
+        syntax, size = dataset.file_meta.TransferSyntaxUID.name, f"{dataset.Columns} x {dataset.Rows}"
+        raise InputError(
+            f"the DICOM file is damaged or truncated (cannot decode its {syntax} to the {size} pixels stated)"
+        ) from error
 
 
 def _require_decoder(dataset: Dataset) -> None:
@@ -112,7 +130,7 @@ def _header(dataset: Dataset) -> Header:
         body_part=_text(dataset, "BodyPartExamined") or _code(dataset, "AnatomicRegionSequence"),
         view=_text(dataset, "ViewPosition") or _code(dataset, "ViewCodeSequence"),
         description=_text(dataset, "SeriesDescription"),
-        orientation=tuple(re.findall(r"[A-Z]+", _text(dataset, "PatientOrientation").upper())),
+        orientation=_orientation(dataset),
         study=_text(dataset, "StudyInstanceUID"),
         patient=_text(dataset, "PatientID"),
         date=date,
@@ -125,9 +143,15 @@ def _text(dataset: Dataset, keyword: str) -> str:
     return str(dataset.get(keyword) or "").strip()
 
 
+def _orientation(dataset: Dataset) -> tuple[str, ...]:
+    """The directions of rows and columns. Anything else, such as a view written here, says nothing."""
+    words = re.findall(r"[A-Z]+", _text(dataset, "PatientOrientation").upper())
+    return tuple(words) if len(words) == 2 and all(map(_DIRECTIONS.fullmatch, words)) else ()
+
+
 def _code(dataset: Dataset, keyword: str) -> str:
     items = dataset.get(keyword)
-    return _text(items[0], "CodeMeaning") if items else ""
+    return _text(items[0], "CodeMeaning") if items and isinstance(items, pydicom.Sequence) else ""
 
 
 def _day(dataset: Dataset, keyword: str) -> datetime.datetime | None:

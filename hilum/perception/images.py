@@ -19,6 +19,8 @@ Source = str | os.PathLike[str] | bytes
 _PNG, _JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
 # Without a preamble, a DICOM file starts with the file meta group or the identifying group.
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
+#: Some writers put the preamble before such a file, and nothing else of the file meta.
+BLANK_PREAMBLE = tuple(bytes(128) + group for group in _FIRST_GROUPS)
 _PNG_BIT_DEPTH = 24
 
 
@@ -57,7 +59,7 @@ def image_bytes(source: Source) -> bytes:
 
 def image_format(data: bytes) -> str:
     """DICOM, PNG or JPEG, by the first 132 bytes."""
-    if data[128:132] == b"DICM" or data.startswith(_FIRST_GROUPS):
+    if data[128:132] == b"DICM" or data.startswith(_FIRST_GROUPS + BLANK_PREAMBLE):
         return "DICOM"
     if data.startswith((_PNG, _JPEG)):
         return "PNG" if data.startswith(_PNG) else "JPEG"
@@ -80,6 +82,9 @@ def _open_picture(data: bytes, kind: str) -> ImageFile:
     reader = PngImagePlugin.PngImageFile if kind == "PNG" else JpegImagePlugin.JpegImageFile
     picture = reader(io.BytesIO(data))
     header = Header(rows=picture.height, columns=picture.width)
+    if kind == "PNG":
+        # Decoding skips the checksums, and makes a picture of the zeros that an unfinished copy ends in.
+        reader(io.BytesIO(data)).verify()
     deep = kind == "PNG" and data[_PNG_BIT_DEPTH] == 16
     return ImageFile(header, lambda: _decode_picture(picture, header, data if deep else None))
 

@@ -6,6 +6,7 @@ damaged files. Out here they use every core, and a crash costs only the file tha
 
 import os
 import queue
+import sys
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from typing import TypeVar
@@ -23,14 +24,14 @@ _IDLE_SECONDS = 10
 _idle: queue.LifoQueue[ProcessPoolExecutor] = queue.LifoQueue()
 
 
-def isolated(decode: Callable[[bytes], Result], data: bytes) -> Result:
-    """`decode(data)`, from any thread."""
+def isolated(decode: Callable[[bytes], Result], data: bytes, memory: int) -> Result:
+    """`decode(data)`, from any thread. On Linux it cannot allocate more than `memory` bytes."""
     try:
         process = _idle.get_nowait()
     except queue.Empty:
         single = {"OPENBLAS_NUM_THREADS": "1"}
         process = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_silence, env=single)
-    decoding = process.submit(decode, data)
+    decoding = process.submit(_rationed, decode, data, memory)
     try:
         if isinstance(decoding.exception(MAX_SECONDS), BrokenExecutor):
             raise InputError("the DICOM file is damaged (its pixel data crashed the decoder)")
@@ -40,6 +41,22 @@ def isolated(decode: Callable[[bytes], Result], data: bytes) -> Result:
     _idle.put(process)
     result: Result = decoding.result()
     return result
+
+
+def _rationed(decode: Callable[[bytes], Result], data: bytes, memory: int) -> Result:
+    if sys.platform != "linux":
+        return decode(data)
+    import resource
+
+    import psutil
+
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    limits = (psutil.Process().memory_info().data + memory, *before)
+    resource.setrlimit(resource.RLIMIT_DATA, (min(n for n in limits if n >= 0), before[1]))
+    try:
+        return decode(data)
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 def _silence() -> None:

@@ -1,6 +1,5 @@
 """Finds the detector that a SPEC names."""
 
-import contextlib
 import hashlib
 import importlib.util
 import os
@@ -34,9 +33,7 @@ def load_detector(spec: Spec = DEFAULT) -> Detector:
     if not isinstance(spec, str | os.PathLike):
         return _as_detector(spec, type(spec).__name__)
     try:
-        # What a plug-in prints while it loads must not end up in a command's JSON.
-        with contextlib.redirect_stdout(sys.stderr):
-            return _as_detector(_find(os.fspath(spec)), os.fspath(spec))
+        return _as_detector(_find(os.fspath(spec)), os.fspath(spec))
     except HilumError:
         raise
     except Exception as error:  # Other people's code can raise anything.

@@ -28,6 +28,8 @@ _OTHER_PARTS = re.compile(
     r"|TOE|COCCYX|[CTLS]{0,2}SPINE)\b"
 )
 _FRONTAL = re.compile(r"\b(PA|AP|FRONTAL|POSTERO ?ANTERIOR|ANTERO ?POSTERIOR)\b")
+# "Chest 2 views, with lateral" names the examination, not this image.
+_SEVERAL = re.compile(r"\b(VIEWS|[2-9] ?V(IEW|WS?)?|TWO VIEW|(AND|WITH|INCL|Y|E|ET|UND) LAT\w*)\b")
 _LATERAL = re.compile(r"\b(LL|RL|LAT|LATERAL)\b(?! (DECUB|OBLIQUE))")
 _OBLIQUE = re.compile(r"\b([RL][LAP]O|OBLIQUE)\b")
 
@@ -50,7 +52,7 @@ def is_lateral(header: Header) -> bool:
     """By the stated view, or else the series' description, or else the patient's orientation."""
     for text in map(_words, (header.view, header.description)):
         frontal, lateral = bool(_FRONTAL.search(text)), bool(_LATERAL.search(text))
-        if frontal != lateral:
+        if frontal != lateral and not (lateral and _SEVERAL.search(text)):
             return lateral
     return any(direction[0] in "AP" for direction in header.orientation)
 

@@ -324,3 +324,25 @@ def test_the_page_on_reading(cli, tmp_path, monkeypatch):
     exec(code, {})
     for name in ("findings.parquet", f"maps/a.{EFFUSION}.png", "reports/a.sr.dcm", "chest.sr.dcm"):
         assert Path(name).stat().st_size
+
+
+def test_results_do_not_depend_on_their_part(images, tmp_path, monkeypatch):
+    write(images, {"bad.png": b"text"})
+    whole = read(images, output=tmp_path / "whole.parquet")
+    table, studies = whole.table(), [study.to_dict() for study in whole]
+    monkeypatch.setattr("hilum.api.reading.PART", 1)
+    parted = read(images, output=tmp_path / "parted.parquet")
+    assert parted.table().equals(table)
+    assert pl.read_parquet(tmp_path / "parted.parquet").equals(table)
+    assert [study.to_dict() for study in parted] == studies
+    assert parted[-1].to_dict() == studies[-1]
+
+
+def test_what_a_detector_prints_stays_out_of_the_json(cli, images, tmp_path):
+    (tmp_path / "loud.py").write_text(
+        "from tests.perception.toy import Halves\nprint('loading')\n"
+        "loud = Halves(predict=lambda batch: print('scoring') or Halves().predict(batch))\n"
+    )
+    spec = f"{tmp_path}/loud.py:loud"
+    assert len(json.loads(cli("read", images, "--detector", spec, "--no-guard", "--json").stdout)) == 2
+    assert json.loads(cli("detectors", "check", spec, "--json").stdout)

@@ -70,3 +70,10 @@ def test_dcmtk_accepts_reports_of_real_files(shared, tmp_path):
     paths = sorted(shared.glob("data/dicom/chest-*"))
     assert not hilum.read(paths, detector=Halves(), guard=False, sr=tmp_path).failed
     assert all("UNVERIFIED" in dumped(tmp_path / f"{path.name}.sr.dcm") for path in paths)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_impossible_dates_are_left_empty():
+    source = dataset(lit(0, 1), PatientBirthDate="00000000", StudyTime="999999", StudyDate="2020.05.03")
+    report = pydicom.dcmread(io.BytesIO(report_of(saved(source)).report))
+    assert (report.PatientBirthDate, report.StudyTime, report.StudyDate) == ("", "", "20200503")

@@ -3,6 +3,7 @@ import datetime
 import io
 import os
 import struct
+import sys
 import zlib
 
 import cv2
@@ -148,7 +149,7 @@ def test_jpeg_lossless(lossless):
 
 def test_a_decoder_that_crashes_costs_only_its_file(lossless):
     with pytest.raises(InputError, match="crashed the decoder"):
-        isolated(lambda _: os._exit(1), lossless)
+        isolated(lambda _: os._exit(1), lossless, 10**8)
     assert shown(lossless)[:4] == pytest.approx(AS_P, abs=0.001)
 
 
@@ -169,7 +170,8 @@ def test_no_file_meta(implicit):
     content, file = dataset(P), io.BytesIO()
     del content.file_meta
     content.save_as(file, implicit_vr=implicit, little_endian=True)
-    assert shown(file.getvalue()) == pytest.approx(AS_P, abs=0.001)
+    for preamble in (b"", bytes(128)):
+        assert shown(preamble + file.getvalue()) == pytest.approx(AS_P, abs=0.001)
 
 
 def test_16_bit_png():
@@ -256,3 +258,43 @@ def test_header():
 def test_real_encodings_agree(shared):
     lossless, near = (shown(path) for path in sorted(shared.glob("data/dicom/tibia-*")))
     assert np.abs(lossless - near).mean() < 0.01
+
+
+@pytest.mark.parametrize("samples", [NOISE // 64, NOISE.astype(np.uint16) // 64])
+def test_a_png_whose_copy_stopped_early_is_an_error(samples):
+    data = picture(samples)
+    with pytest.raises(InputError, match="damaged or truncated"):
+        shown(data[: len(data) // 2].ljust(len(data), b"\0"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="memory is limited on Linux")
+def test_a_decoder_cannot_pass_its_memory():
+    with pytest.raises(MemoryError):
+        isolated(lambda _: len(bytearray(10**8)), b"", 10**7)
+    assert isolated(lambda _: len(bytearray(10**8)), b"", 2 * 10**8) == 10**8
+
+
+def test_a_stream_that_is_larger_than_its_header_says():
+    stream = bytearray(picture(NOISE, "JPEG2000", no_jp2=True))
+    stream[8:16] = stream[24:32] = struct.pack(">II", 30000, 30000)
+    content = dataset(NOISE, PixelData=encapsulate([bytes(stream)]))
+    content.file_meta.TransferSyntaxUID = uid.JPEG2000Lossless
+    with pytest.raises(InputError, match="damaged"):
+        shown(saved(content))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("keyword", "value"),
+    [("SamplesPerPixel", None), ("BitsStored", None), ("PhotometricInterpretation", "monochrome1")],
+)
+def test_careless_pixel_descriptions(keyword, value):
+    content = dataset(P, **MONO1)
+    setattr(content, keyword, value)
+    assert shown(saved(content)) == pytest.approx(shown(dicom(P, **MONO1)))
+
+
+@pytest.mark.parametrize("keyword", ["Rows", "PhotometricInterpretation"])
+def test_what_cannot_be_guessed_is_named(keyword):
+    with pytest.raises(InputError, match=f"has no {keyword}"):
+        shown(dicom(P, **{keyword: None}))

@@ -17,7 +17,7 @@ from hilum.perception.scoring import Scorer
 from tests.perception import toy
 from tests.perception.toy import Halves
 
-SOURCE = Path(toy.__file__).read_text() + "\nprint('loading')\ninstance = Halves()\nmake = lambda: Halves()\n"
+SOURCE = Path(toy.__file__).read_text() + "\ninstance = Halves()\nmake = lambda: Halves()\n"
 BATCH = np.random.default_rng(0).random((3, 1, 224, 224), np.float32)
 
 
@@ -32,9 +32,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("where", ["site_model", "site_model.py"])
 @pytest.mark.parametrize("name", ["Halves", "instance", "make"])
-def test_module_and_file(folder, where, name, capsys):
+def test_module_and_file(folder, where, name):
     assert load_detector(f"{where}:{name}").identity == "halves-1"
-    assert not capsys.readouterr().out
 
 
 def test_a_file_is_found_from_another_folder(folder, monkeypatch):

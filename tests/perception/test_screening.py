@@ -37,6 +37,9 @@ def test_refused_by_header(attributes, reason):
         {"ViewPosition": "PA", "SeriesDescription": "Chest lateral", "PatientOrientation": ["A", "F"]},
         {"SeriesDescription": "Chest PA and LAT", "PatientOrientation": ["L", "F"]},
         {"SeriesDescription": "Bilateral plate"},
+        {"SeriesDescription": "Chest 2 views (with lateral)"},
+        {"PatientOrientation": "PA"},
+        {"PatientOrientation": ["ANON", "ANON"]},
     ],
 )
 def test_untidy_headers_of_frontal_images_pass(attributes):

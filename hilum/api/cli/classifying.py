@@ -1,6 +1,6 @@
 """`hilum classify train`, `predict` and `evaluate`."""
 
-from itertools import chain, repeat
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,11 +14,12 @@ from hilum.api.cli.terminal import (
     Output,
     Vocabulary,
     Workers,
+    finish,
+    json_list,
     print_json,
     print_table,
     say,
     show_frame,
-    warn,
 )
 
 if TYPE_CHECKING:
@@ -97,35 +98,29 @@ def predict(
 ) -> None:
     """Predict each report's class. The probability is that of 1, yes or the class named with --positive in
     training, and otherwise that of the predicted class. --json adds all classes and what drove the prediction."""
-    leads = chain(["[\n"], repeat(",\n"))
     explain = explain or as_json or not (table or output)
 
     def show(batch: "pl.DataFrame") -> None:
         if as_json:
-            for row in batch.to_struct().struct.json_encode():
-                print(next(leads) + row, end="")
+            extend(batch.to_struct().struct.json_encode())
         elif explain:
             _print_drivers(batch)
         elif not output and batch.height:
             show_frame(batch.drop("error"), as_json=False, output=None)
 
-    errors = hilum.classify_to(
-        table,
-        model,
-        output,
-        each=show,
-        text=text or (),
-        columns=columns or (),
-        explain=explain,
-        engine=engine,
-        workers=workers,
-    )
-    if as_json:
-        print("[]" if next(leads) == "[\n" else "\n]")
-    for error in errors:
-        warn(f"error: {error}")
-    if errors:
-        raise typer.Exit(1)
+    with json_list() if as_json else nullcontext(print) as extend:
+        errors = hilum.classify_to(
+            table,
+            model,
+            output,
+            each=show,
+            text=text or (),
+            columns=columns or (),
+            explain=explain,
+            engine=engine,
+            workers=workers,
+        )
+    finish(errors)
 
 
 @app.command()

@@ -2,14 +2,27 @@
 
 import dataclasses
 import json
+import sys
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import hilum
-from hilum.api.cli.terminal import EngineName, Json, Output, Vocabulary, print_json, print_table, say, warn
+from hilum.api.cli.terminal import (
+    EngineName,
+    Json,
+    Output,
+    Vocabulary,
+    finish,
+    json_list,
+    print_json,
+    print_table,
+    say,
+    warn,
+)
 
 app = typer.Typer()
 detectors_app = typer.Typer()
@@ -51,34 +64,32 @@ def read(
 
     # pydicom quotes each header value that breaks the standard, which is no news and may name a patient.
     warnings.filterwarnings("ignore", module=r"pydicom\.")
-    readings = hilum.read(
-        paths,
-        detector=detector,
-        reasoner=reasoner,
-        history=history,
-        studies=studies,
-        output=output,
-        heatmaps=heatmaps,
-        sr=sr,
-        vocabulary=vocabulary or (),
-        guard=guard,
-        engine=engine,
-        workers=workers,
-    )
+    with redirect_stdout(sys.stderr):  # What a detector prints must not end up in the JSON.
+        readings = hilum.read(
+            paths,
+            detector=detector,
+            reasoner=reasoner,
+            history=history,
+            studies=studies,
+            output=output,
+            heatmaps=heatmaps,
+            sr=sr,
+            vocabulary=vocabulary or (),
+            guard=guard,
+            engine=engine,
+            workers=workers,
+        )
     if as_json:
-        for position, study in enumerate(readings):
-            print(",\n" if position else "[", json.dumps(study.to_dict(), allow_nan=False), sep="", end="")
-        print("]")
+        with json_list() as extend:
+            extend(json.dumps(study.to_dict(), allow_nan=False) for study in readings)
     elif not output:
         for study in readings:
             if not study.error:
                 print_explanation(study, brief=not every)
                 say()
-    for study_id, cause in readings.failed.items():
-        warn(f"error: {study_id}: {cause}")
     if output:
         warn(f"wrote {len(readings):,} rows to {output}, {len(readings.failed):,} with an error")
-    raise typer.Exit(1 if readings.failed else 0)
+    finish([f"{study_id}: {cause}" for study_id, cause in readings.failed.items()])
 
 
 @app.command()
@@ -120,7 +131,8 @@ def check(
     spec: Annotated[str, typer.Argument(help=SPEC)], vocabulary: Vocabulary = None, as_json: Json = False
 ) -> None:
     """Test a detector against the protocol."""
-    checks = hilum.check_detector(spec, vocabulary=vocabulary or ())
+    with redirect_stdout(sys.stderr):
+        checks = hilum.check_detector(spec, vocabulary=vocabulary or ())
     if as_json:
         print_json([dataclasses.asdict(each) for each in checks])
     else:

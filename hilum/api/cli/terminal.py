@@ -4,7 +4,8 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -54,6 +55,29 @@ class Notices(logging.Handler):
 
 def print_json(content: object) -> None:
     print(json.dumps(content, indent=1, allow_nan=False, default=str))
+
+
+@contextmanager
+def json_list() -> Iterator[Callable[[Iterable[str]], None]]:
+    """Yields a function that prints items, already JSON, as they come: one list, an item to a line."""
+    lead = "[\n"
+
+    def extend(items: Iterable[str]) -> None:
+        nonlocal lead
+        for item in items:
+            sys.stdout.write(lead + item)
+            lead = ",\n"
+
+    yield extend
+    print("[]" if lead == "[\n" else "\n]")
+
+
+def finish(errors: Collection[str]) -> None:
+    """Lists the inputs that failed, and ends with status 1 if there are any."""
+    for error in errors:
+        warn(f"error: {error}")
+    if errors:
+        raise typer.Exit(1)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -18,6 +18,8 @@ from hilum.reports.classifier.words import blank, folded, lowered
 from hilum.reports.sources import TEXT_COLUMNS, Reports, text_columns
 
 MOST_CLASSES = 100
+#: Read only where a table has no column of report text.
+NOTES = ("clinical notes", "clinical note", "notes", "note", "notas")
 YES = ("1", "yes", "y", "true", "t", "positive", "pos", "present", "+", "si", "verdadero", "positivo")
 NO = ("0", "-1", "no", "n", "false", "f", "negative", "neg", "absent", "-", "falso", "negativo")
 
@@ -85,7 +87,7 @@ def read_examples(
 def report_columns(table: Table, names: Sequence[str], target: str) -> list[str]:
     """The table's text columns, which never include the target, whatever it is called."""
     answer = table.column(target)
-    found = text_columns(table, names)
+    found = text_columns(table, names) or [column for name in NOTES if (column := table.column(name))]
     if names and answer in found:
         raise UsageError(f"'{answer}' is the target, so it cannot be a text column too")
     if found := [column for column in found if column != answer]:

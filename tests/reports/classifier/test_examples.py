@@ -67,7 +67,7 @@ def test_rows_without_text_or_class_are_left_out_and_named(caplog):
         ({"text": [""] * 4, "y": [1, 0] * 2}, "the text is empty in every row"),
         ({"text": ["Clear."] * 4, "y": [None] * 4}, "'y' is empty in every row"),
         ({"text": ["Clear."] * 202, "y": list(range(101)) * 2}, "101 different values"),
-        ({"notes": ["Clear."] * 4, "y": [1, 0] * 2}, "name it with --column"),
+        ({"body": ["Clear."] * 4, "y": [1, 0] * 2}, "name it with --column"),
         ({"text": ["Clear."] * 4, "z": [1, 0] * 2}, "no column 'y' among text, z"),
         (pl.DataFrame(schema={"text": pl.String, "y": pl.String}), "no row has both"),
     ],
@@ -89,3 +89,9 @@ def test_the_target_is_never_text(reports):
 
     other = table.select("id", text="findings", impression=pl.lit("Large pneumothorax."))
     assert hilum.classify(other, model).equals(hilum.classify(table.drop("Impression"), model))
+
+
+def test_notes_are_read_only_where_there_is_no_report():
+    table = {"Clinical notes": ["Fever."] * 4, "y": [0, 1, 0, 1]}
+    assert read_examples(table, "y").task.columns == ("Clinical notes",)
+    assert read_examples(table | {"text": ["Clear."] * 4}, "y").task.columns == ("text",)
