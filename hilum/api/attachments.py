@@ -1,12 +1,14 @@
 """The files that `read` can write for each study: overlays and structured reports."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path, PurePath
 
+import polars as pl
+
 from hilum.api.reader import Reader, caption
-from hilum.api.scans import BATCH
+from hilum.api.scans import BATCH, unquoted
 from hilum.core.errors import InputError
 from hilum.core.files import StrPath, replacing
 from hilum.core.progress import progress
@@ -18,7 +20,7 @@ from hilum.reasoning.explanation import Explanation
 def write_attachments(
     reader: Reader,
     studies: Iterable[Explanation],
-    sources: Sequence[Path],
+    paths: pl.Series,
     heatmaps: StrPath | None,
     sr: StrPath | None,
     threads: int,
@@ -36,9 +38,10 @@ def write_attachments(
             failed[study.id] = str(error)
 
     waiting = iter(studies)
-    with progress("Writing", len(sources)) as advance, ThreadPoolExecutor(threads) as pool:
-        for start in range(0, len(sources), BATCH):
-            for _ in pool.map(write, islice(waiting, BATCH), sources[start : start + BATCH]):
+    with progress("Writing", len(paths)) as advance, ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(paths), BATCH):
+            sources = map(unquoted, paths[start : start + BATCH])
+            for _ in pool.map(write, islice(waiting, BATCH), sources):
                 advance(1)
     return failed
 

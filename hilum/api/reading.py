@@ -12,7 +12,7 @@ import polars as pl
 
 from hilum.api.attachments import write_attachments
 from hilum.api.reader import Reader
-from hilum.api.scans import file_batches, remote_worker, scan_table, worker
+from hilum.api.scans import file_batches, file_table, remote_worker, scan_table, worker
 from hilum.api.sources import load_history
 from hilum.core.batches import Engine, cores, map_batches
 from hilum.core.errors import UsageError, listed, notice
@@ -31,7 +31,8 @@ from hilum.reasoning.scores import Scores
 
 # Each thread may hold a few copies of an image at full size.
 MOST_THREADS = 8
-PART = 10_000
+PART = 10_000  #: studies that are reasoned about at once
+_LOOSE_BATCHES = 64
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,7 +96,7 @@ def read(
     if output:
         check_output(output)
         check_apart(output, history, studies, reasoner, vocabulary)
-    files = _find(paths, [history, studies, reasoner, output, heatmaps, sr])
+    files = file_table(_find(paths, [history, studies, reasoner, output, heatmaps, sr]))
     known = None if studies is None else study_columns(read_table(studies))
     earlier = load_history(history, vocabulary)
     reader = Reader(detector, reasoner, vocabulary=vocabulary, guard=guard)
@@ -115,8 +116,7 @@ def read(
         failed = dict(scans.select("id", "error").drop_nulls().iter_rows())
         readings = Readings(reader.scores(scans, earlier), reader.reasoner, earlier, failed)
         if heatmaps or sr:
-            sources = [files[row].path for row in scans["file"]]
-            failed |= write_attachments(reader, readings, sources, heatmaps, sr, threads)
+            failed |= write_attachments(reader, readings, scans["path"], heatmaps, sr, threads)
         if output:
             write_table((part.table() for part in readings.parts()), output)
     return readings
@@ -141,9 +141,9 @@ def _find(paths: StrPath | Sequence[StrPath], others: Sequence[object]) -> list[
 
 
 def _scan(
-    reader: Reader, files: Sequence[Found], engine: Engine, workers: int | None, journal: Journal | None
+    reader: Reader, files: pl.DataFrame, engine: Engine, workers: int | None, journal: Journal | None
 ) -> pl.DataFrame:
-    """A `scan_table` with `id`, and `file` as the position among `files`."""
+    """A `scan_table` with the files' `id` and `path`."""
     processes: int | None
     if engine == "local":
         make, processes = partial(worker, reader.scanner, workers or 1), 1
@@ -151,15 +151,17 @@ def _scan(
         guard, identities = bool(reader.scanner.guard), [detector.name for detector in reader.detectors]
         chosen = [anchored(spec) for spec in reader.specs]
         make, processes = partial(remote_worker, chosen, reader.ontology, guard, identities), workers
-    done = [scan_table([], reader.scanner)]
+    packed, done = [scan_table([], reader.scanner)], list[pl.DataFrame]()
     with progress("Reading", len(files)) as advance:
         for batch in map_batches(
             make, file_batches(files), engine=engine, workers=processes, journal=journal
         ):
             done.append(batch)
+            if len(done) > _LOOSE_BATCHES:  # A small frame takes several times the room of its rows.
+                packed.append(pl.concat(done, rechunk=True))
+                done.clear()
             advance(len(batch))
-    ids = pl.Series("id", [file.id.encode(errors="backslashreplace").decode() for file in files])
-    return pl.concat(done).with_columns(ids.str.normalize("NFC")).with_row_index("file")
+    return pl.concat(packed + done).with_columns(files["id"], files["path"])
 
 
 def _without_skipped(scans: pl.DataFrame) -> pl.DataFrame:

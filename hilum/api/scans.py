@@ -33,14 +33,27 @@ _HEADER = pl.Schema(
 )
 
 
-def file_batches(files: Sequence[Found]) -> Iterator[pl.DataFrame]:
+def file_table(files: Sequence[Found]) -> pl.DataFrame:
+    """`id`, `path` and `error`. Paths are quoted, because a file's name need not be valid Unicode."""
+    rows = (
+        (f.id.encode(errors="backslashreplace").decode(), quote(bytes(f.path.absolute())), f.error)
+        for f in files
+    )
+    table = pl.DataFrame(rows, dict.fromkeys(("id", "path", "error"), pl.String), orient="row")
+    return table.with_columns(pl.col("id").str.normalize("NFC"))
+
+
+def unquoted(path: str) -> Path:
+    return Path(os.fsdecode(unquote_to_bytes(path)))
+
+
+def file_batches(files: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """`stamp` changes with the file, so that a resumed run reads again what was mended meanwhile."""
     for start in range(0, len(files), BATCH):
-        # Quoted, because a file's name need not be valid Unicode.
-        rows = [
-            (quote(bytes(f.path.absolute())), _stamp(f.path), f.error) for f in files[start : start + BATCH]
-        ]
-        yield pl.DataFrame(rows, dict.fromkeys(("path", "stamp", "error"), pl.String), orient="row")
+        # Copied, or each batch would take the whole table's text with it to a worker.
+        batch = files.select("path", "error")[start : start + BATCH].to_dict(as_series=False)
+        stamps = [_stamp(unquoted(path)) for path in batch["path"]]
+        yield pl.DataFrame(batch | {"stamp": stamps}, dict.fromkeys(("path", "error", "stamp"), pl.String))
 
 
 def _stamp(path: Path) -> str:
@@ -53,9 +66,7 @@ def _stamp(path: Path) -> str:
 
 def worker(scanner: Scanner, threads: int) -> Worker:
     def scan(batch: pl.DataFrame) -> pl.DataFrame:
-        paths = [
-            os.fsdecode(unquote_to_bytes(path)) for path in batch.filter(pl.col("error").is_null())["path"]
-        ]
+        paths = [unquoted(path) for path in batch.filter(pl.col("error").is_null())["path"]]
         scans = iter(scanner.scan_all(paths, threads))
         return scan_table([Scan(error=InputError(e)) if e else next(scans) for e in batch["error"]], scanner)
 
