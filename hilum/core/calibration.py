@@ -1,8 +1,7 @@
 """Log-odds, logistic regression with a Gaussian prior, and Platt scaling."""
 
-from typing import Any
-
 from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
