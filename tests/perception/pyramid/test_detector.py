@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,8 +74,11 @@ def test_the_shipped_weights_stay_under_20_mb():
     assert sum(file.stat().st_size for file in BUNDLED.parent.rglob("*.safetensors")) < 20e6
 
 
-def test_pneumonia_is_found_in_another_hospitals_children(detector, shared):
-    files = sorted((shared / "data/kermany").glob("*/*.jpg"))[::5]
+def test_effusions_are_found_in_patients_it_was_not_trained_on(detector, shared):
+    nih = shared / "data/nih"
+    held = pl.read_csv(nih / "split.csv").filter(split="validation").select("id")
+    studies = held.join(pl.read_csv(nih / "labels.csv.gz"), on="id").sort("id").group_by("Effusion").head(25)
+    files = [(nih / "images" / name).with_suffix(".jpg") for name in studies["id"]]
     images = np.stack([hilum.prepare(hilum.load_radiograph(file).pixels, detector.input) for file in files])
-    scores = detector.predict(images)[:, detector.findings.index("consolidation")]
-    assert auc([file.parent.name == "pneumonia" for file in files], scores) > 0.75
+    scores = detector.predict(images)[:, detector.findings.index("pleural_effusion")]
+    assert auc(studies["Effusion"], scores) > 0.75
