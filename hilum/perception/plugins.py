@@ -36,7 +36,7 @@ def load_detector(spec: Spec = DEFAULT) -> Detector:
         return _as_detector(_find(os.fspath(spec)), os.fspath(spec))
     except HilumError:
         raise
-    except Exception as error:  # Other people's code can raise anything.
+    except (Exception, SystemExit) as error:  # Other people's code can raise anything.
         cause = f"{type(error).__name__}: {error}"
         raise InputError(f"cannot load the detector {spec}: {cause}") from error
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -19,14 +19,16 @@ class Scorer:
     """
 
     def __init__(self, detector: Detector, ontology: Ontology) -> None:
-        self._detector, self.identity, self.input = detector, detector.identity, detector.input
-        if not isinstance(self.identity, str) or not self.identity.strip():
-            raise InputError(f"a detector's identity must be text, not {self.identity!r}")
+        self._detector, self.input = detector, detector.input
+        if not isinstance(identity := detector.identity, str) or not identity.strip():
+            raise InputError(f"a detector's identity must be text, not {identity!r}")
+        # It must come back from a table's cell unchanged, where " + " joins several detectors.
+        self.identity = " ".join(identity.split()).replace(" + ", "+")
         if not isinstance(self.input, Input):
             raise self._fault("must give its input as a hilum.Input")
-        if isinstance(detector.findings, str):
-            raise self._fault("must give its findings as a list of names")
-        names = list(detector.findings)
+        names = _names(detector.findings)
+        if not names:
+            raise self._fault("must give its findings as a list of names, in the order of its outputs")
         known = {index: found for index, name in enumerate(names) if (found := ontology.find(name))}
         self._outputs, self._columns, self.findings = len(names), list(known), tuple(known.values())
         self.unknown = tuple(name for index, name in enumerate(names) if index not in known)
@@ -34,13 +36,21 @@ class Scorer:
             raise self._fault(f"scores no finding that the ontology knows ({listed(names)})")
         if twice := {finding for finding in self.findings if self.findings.count(finding) > 1}:
             raise self._fault(f"has more than one output for {listed(sorted(twice))}")
-        own = dict(detector.thresholds or {}) if isinstance(detector, Thresholded) else {}
-        if wrong := [name for name, value in own.items() if name not in names or not 0 <= value <= 1]:
-            raise self._fault(f"has thresholds that fit no output or lie outside 0..1: {listed(wrong)}")
-        self.thresholds = {known[i]: float(own[names[i]]) for i in known if names[i] in own}
+        self.thresholds = self._thresholds(ontology)
         self.thread_safe = isinstance(detector, Concurrent) and detector.thread_safe
         self.locates = isinstance(detector, Locating)
         self._turn = contextlib.nullcontext() if self.thread_safe else threading.Lock()
+
+    def _thresholds(self, ontology: Ontology) -> dict[str, float]:
+        given = self._detector.thresholds if isinstance(self._detector, Thresholded) else None
+        try:
+            own = {str(name): float(value) for name, value in dict({} if given is None else given).items()}
+        except (TypeError, ValueError):
+            raise self._fault("must give its thresholds as numbers by the findings' names") from None
+        found = {name: ontology.find(name) or "" for name in own if name not in self.unknown}
+        if wrong := [name for name in found if found[name] not in self.findings or not 0 <= own[name] <= 1]:
+            raise self._fault(f"has thresholds that fit no output or lie outside 0..1: {listed(wrong)}")
+        return {finding: own[name] for name, finding in found.items()}
 
     def mention_unknown(self) -> None:
         if self.unknown:
@@ -71,8 +81,15 @@ class Scorer:
             with self._turn:
                 # Copies both ways: a detector may work in place, or reuse its output's memory.
                 return np.array(method(batch.copy()), np.float32)
-        except Exception as error:  # Other people's code can raise anything.
+        except (Exception, SystemExit) as error:  # Other people's code can raise anything.
             raise self._fault(f"failed with {type(error).__name__}: {error}") from error
 
     def _fault(self, problem: str) -> InputError:
         return InputError(f"the detector {self.identity} {problem}")
+
+
+def _names(findings: object) -> list[str]:
+    """Empty unless they are text, and in an order: a set's changes from run to run."""
+    names = list(findings) if isinstance(findings, Iterable) else []
+    ordered = not isinstance(findings, str | set | frozenset)
+    return list(map(str, names)) if ordered and all(isinstance(name, str) for name in names) else []

@@ -155,3 +155,23 @@ def test_the_check_command(folder, cli):
 def test_a_model_folder_is_a_detector_that_keeps_the_contract(tmp_path):
     folder = shutil.copytree(BUNDLED, tmp_path / "model")
     assert [check for check in hilum.check_detector(folder) if check.problem] == []
+
+
+@pytest.mark.parametrize(
+    ("members", "problem"),
+    [
+        ({"findings": {"effusion", "mass"}}, "in the order of its outputs"),
+        ({"findings": ["effusion", None]}, "list of names"),
+        ({"findings": lambda: ["effusion", "mass"]}, "list of names"),
+        ({"thresholds": [0.3, 0.4]}, "numbers by the findings' names"),
+        ({"thresholds": {"mass": "high"}}, "numbers by the findings' names"),
+        ({"predict": lambda _: sys.exit(0)}, "SystemExit"),
+    ],
+)
+def test_slips_are_named(members, problem):
+    assert problem in hilum.check_detector(Halves(**members))[-1].problem
+
+
+def test_thresholds_in_any_spelling_and_an_identity_that_survives_a_table():
+    scorer = Scorer(Halves(identity="a + b\n", thresholds={"effusion": 0.3}), hilum.load_ontology())
+    assert (scorer.identity, scorer.thresholds) == ("a+b", {"pleural_effusion": 0.3})

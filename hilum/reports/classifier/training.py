@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hilum.core.calibration import Floats, logit
+from hilum.core.calibration import Floats, fit_platt, logit
 from hilum.core.errors import InputError, listed, notice
 from hilum.core.metrics import ratio
 from hilum.reports.classifier.concepts import ConceptReader
@@ -137,6 +137,11 @@ class System:
         weights, biases = (np.stack(parts, axis=-1) for parts in zip(*fitted, strict=True))
         shares, shifts = np.zeros_like(biases), np.zeros(len(biases))
         shares[:, 0] = 1
+        if len(self._sides) > 1 and self._learners == (machine,):
+            # A margin is no log-odds: left as it is, each rare class would take a share of every prediction.
+            margins = self.scores(rows, *fitted[0])
+            for n in range(len(self._sides)):
+                shares[n], shifts[n] = fit_platt(margins[:, n], labels == n)
         if np.count_nonzero(~scarce) >= 2:
             scores = np.zeros((len(rows), *biases.shape))
             folds = CALIBRATION_FOLDS if len(rows) < PLENTY else 3

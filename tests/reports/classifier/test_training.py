@@ -117,3 +117,18 @@ def test_folds_keep_groups_whole_and_spread_each_class(seed, folds):
         assert not set(groups[inside]) & set(groups[outside])
     rare = [len(set(groups[outside][labels[outside] == 1])) for _, outside in parts]
     assert max(rare) - min(rare) <= 1
+
+
+@pytest.mark.parametrize("method", ["asserted", "paper", "text"])
+def test_rare_classes_take_no_share_of_a_clear_prediction(method):
+    words = [first + second for first in "bcdfg" for second in ("an", "en", "in", "on")]
+    rows = [
+        (f"{text} {word}", y) for text, y in (("Effusion", "wet"), ("Clear lungs", "dry")) for word in words
+    ]
+    rows += [
+        (f"{name} {word}", name) for name in ("hernia", "nodule", "fracture", "edema") for word in words[:2]
+    ]
+    model = hilum.train_classifier([{"text": text, "y": y} for text, y in rows], "y", method=method)
+    (_, prediction, probability, _), *_ = hilum.classify(model=model, text="Effusion ban").rows()
+    assert prediction == "wet"
+    assert probability > 0.7
