@@ -15,7 +15,7 @@ from pydicom.pixels.utils import pixel_array
 
 from hilum.core.errors import InputError
 from hilum.perception.grayscale import display, number
-from hilum.perception.images import BLANK_PREAMBLE
+from hilum.perception.images import BLANK_PREAMBLE, require_whole_jpeg
 from hilum.perception.radiograph import MAX_BYTES, Header, ImageFile, NoImageError, Radiograph, to_grey
 
 _YEARS = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
@@ -23,6 +23,7 @@ _ESSENTIAL = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")
 _DIRECTIONS = re.compile(r"[APRLHF]{1,3}")
 # What a codec may allocate. JPEG 2000 needs most: about 10 bytes a sample.
 _CODEC_BYTES, _BYTES_A_SAMPLE = 100_000_000, 24
+_BLOCK = 4096
 _FASTEST = dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls") | dict.fromkeys(
     uid.JPEG2000TransferSyntaxes, "pylibjpeg"
 )
@@ -74,13 +75,14 @@ def _decode(data: bytes, dataset: Dataset, header: Header) -> Radiograph:
     if (frames := number(dataset, "NumberOfFrames") or 1) > 1:
         raise InputError(f"the file has {frames:.0f} frames; only single-frame images are read")
     _require_decoder(dataset)
-    if dataset.file_meta.TransferSyntaxUID.is_compressed:
+    if (syntax := dataset.file_meta.TransferSyntaxUID).is_compressed:
         from hilum.perception.isolation import isolated
 
         # A compressed stream states its own size, which the pixel limit has not seen.
         claimed = header.rows * header.columns * min(dataset.SamplesPerPixel, 3)
         samples = isolated(_decompress, data, _CODEC_BYTES + 4 * len(data) + _BYTES_A_SAMPLE * claimed)
     else:
+        _require_whole_copy(data)
         # Unused bits are dropped by `display`, which can do it without a pass over the pixels.
         samples = pixel_array(dataset, correct_unused_bits=False, view_only=True)
     if samples.shape[:2] != (header.rows, header.columns) or samples.shape[2:] not in ((), (3,)):
@@ -89,7 +91,16 @@ def _decode(data: bytes, dataset: Dataset, header: Header) -> Radiograph:
         samples = apply_color_lut(samples, dataset)[..., :3]
         dataset = Dataset()
     grey, colour = to_grey(samples)
+    if syntax == uid.JPEGBaseline8Bit:
+        require_whole_jpeg(grey)
     return Radiograph(*display(grey, dataset), header, colour)
+
+
+def _require_whole_copy(data: bytes) -> None:
+    """An unfinished copy has its full length, and zeros from a disk block on. A black margin starts anywhere."""
+    # The last pixel that was copied may end in a zero byte of its own.
+    if data.endswith(bytes(_BLOCK)) and -len(data.rstrip(b"\0")) % _BLOCK <= 1:
+        raise InputError("the DICOM file is truncated: it ends in zeros, as an unfinished copy does")
 
 
 def _decompress(data: bytes) -> NDArray[Any]:

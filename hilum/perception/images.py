@@ -5,9 +5,11 @@ import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ImageFile as pillow
 from PIL import ImageOps, JpegImagePlugin, PngImagePlugin
 
@@ -77,6 +79,12 @@ def _blaming_the_file(kind: str) -> Iterator[None]:
         raise InputError(f"the {kind} file is damaged or truncated ({cause})") from error
 
 
+def require_whole_jpeg(grey: NDArray[Any]) -> None:
+    """Where a stream's end marker comes early, libjpeg raises nothing and fills the rest with middle grey."""
+    if (grey[-16:] == 128).all() and (grey[0] != 128).any():
+        raise InputError("the JPEG data is truncated: the picture's lower part is missing")
+
+
 def _open_picture(data: bytes, kind: str) -> ImageFile:
     # Not Image.open, whose own pixel limit would come before ours.
     reader = PngImagePlugin.PngImageFile if kind == "PNG" else JpegImagePlugin.JpegImageFile
@@ -102,5 +110,7 @@ def _decode_picture(picture: pillow.ImageFile, header: Header, deep: bytes | Non
     else:
         samples = np.asarray(picture.convert("RGBA"))[..., :3]
     grey, colour = to_grey(samples)
+    if picture.format == "JPEG":
+        require_whole_jpeg(grey)
     span = (0.0, 1.0) if deep else (int(grey.min()) / 255, int(grey.max()) / 255)
     return Radiograph(spread(grey), span, header, colour)

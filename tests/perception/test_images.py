@@ -298,3 +298,17 @@ def test_careless_pixel_descriptions(keyword, value):
 def test_what_cannot_be_guessed_is_named(keyword):
     with pytest.raises(InputError, match=f"has no {keyword}"):
         shown(dicom(P, **{keyword: None}))
+
+
+def test_a_picture_with_its_lower_part_filled_in_is_an_error():
+    noise = np.tile(NOISE | 1, (8, 8))
+    stream, whole = picture(noise, "JPEG"), dicom(noise)
+    cut = stream[: len(stream) // 2] + b"\xff\xd9"
+    wrapped = dataset(noise, PixelData=encapsulate([cut]))
+    wrapped.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
+    for data in (cut, saved(wrapped), whole[:32768].ljust(len(whole), b"\0")):
+        with pytest.raises(InputError, match="truncated"):
+            shown(data)
+    noise[128:] = 0
+    for data in (picture(noise, "JPEG"), dicom(noise)):
+        assert shown(data)[-1] == 0
