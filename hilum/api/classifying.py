@@ -3,19 +3,18 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from hilum.core.batches import Engine, Worker, map_batches
+from hilum.api.runs import report_batches, run_to
+from hilum.core.batches import Engine, Worker
 from hilum.core.errors import UsageError, listed, notice
 from hilum.core.files import StrPath, check_apart
 from hilum.core.journal import Journal
 from hilum.core.output import check_output, write_table
-from hilum.core.progress import progress
 from hilum.core.tables import TABLE_ENDINGS, TableSource, ending, stream_table
 from hilum.ontology import Vocabulary
 from hilum.reports.classifier.examples import read_examples, report_columns
@@ -105,20 +104,14 @@ def classify_to(
         check_output(output)
         check_apart(output, reports, model)
     loaded, errors = _loaded(model), list[str]()
-    journal = Journal(output, f"classify {_identity(loaded)} {explain}") if output else None
 
-    def tables() -> Iterator[pl.DataFrame]:
+    def tables(journal: Journal | None) -> Iterator[pl.DataFrame]:
         for batch in _classified(reports, loaded, text, columns, explain, engine, workers, output, journal):
             errors.extend(batch["error"].drop_nulls())
             each(batch)
             yield batch.select(COLUMNS)
 
-    with journal or nullcontext():
-        if output:
-            write_table(tables(), output)
-        else:
-            for _ in tables():
-                pass
+    run_to(output, lambda: f"classify {_identity(loaded)} {explain}", tables)
     return errors
 
 
@@ -181,10 +174,7 @@ def _classified(
     source, named = _opened(source, model, columns)
     reports = Reports(() if source is None else source, texts, named, output)
     make_worker = partial(_worker, model, explain)
-    with progress("classifying reports", reports.total) as advance:
-        for batch in map_batches(make_worker, reports, engine=engine, workers=workers, journal=journal):
-            yield batch
-            advance(batch.height)
+    return report_batches("classifying reports", make_worker, reports, engine, workers, journal)
 
 
 def _opened(

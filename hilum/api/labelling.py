@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -11,11 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hilum.core.batches import Engine, Worker, map_batches
+from hilum.api.runs import report_batches, run_to
+from hilum.core.batches import Engine, Worker
 from hilum.core.errors import UsageError, notice
 from hilum.core.files import StrPath
 from hilum.core.journal import Journal
-from hilum.core.output import check_output, write_table
+from hilum.core.output import check_output
 from hilum.core.progress import progress
 from hilum.core.studies import study_columns
 from hilum.core.tables import Table
@@ -93,10 +93,9 @@ def label_to(
     if output:
         check_output(output)
     labeller, reports = labeller_for(vocabulary, language), Reports(inputs, _texts(text), columns, output)
-    journal = Journal(output, f"label {labeller.identity} {mentions}") if output else None
     count, errors = 0, list[str]()
 
-    def tables() -> Iterator[pl.DataFrame]:
+    def tables(journal: Journal | None) -> Iterator[pl.DataFrame]:
         nonlocal count
         for batch in _labelled(reports, labeller, engine, workers, journal, mentions):
             table = _laid_out(batch, labeller, format)
@@ -106,12 +105,7 @@ def label_to(
                 each(table.with_columns(batch["json"]) if mentions else table)
             yield table
 
-    with journal or nullcontext():
-        if output:
-            write_table(tables(), output)
-        else:
-            for _ in tables():
-                pass
+    run_to(output, lambda: f"label {labeller.identity} {mentions}", tables)
     return Labelled(count, tuple(errors))
 
 
@@ -174,10 +168,7 @@ def _labelled(
 ) -> Iterator[pl.DataFrame]:
     """The batches of `reports`, with `states` in place of `text`."""
     make_worker = partial(_worker, labeller, mentions)
-    with progress("labelling reports", reports.total) as advance:
-        for batch in map_batches(make_worker, reports, engine=engine, workers=workers, journal=journal):
-            yield batch
-            advance(batch.height)
+    return report_batches("labelling reports", make_worker, reports, engine, workers, journal)
 
 
 def _worker(labeller: Labeller, mentions: bool) -> Worker:

@@ -14,10 +14,10 @@ from hilum.api.cli.terminal import (
     Output,
     Vocabulary,
     Workers,
+    finish,
     print_table,
     say,
     show_rows,
-    warn,
 )
 
 app = typer.Typer()
@@ -53,9 +53,7 @@ def learn(
         failed=errors.append,
     )
     show_rows([counted.summary() for counted in graph.corpora], as_json=as_json, output=None)
-    for error in errors:
-        warn(f"error: {error}")
-    raise typer.Exit(1 if errors else 0)
+    finish(errors)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """`hilum label` and `suggest`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,9 +13,10 @@ from hilum.api.cli.terminal import (
     Output,
     Vocabulary,
     Workers,
+    finish,
+    json_list,
     print_table,
     show_frame,
-    warn,
 )
 from hilum.core.names import STUDY_COLUMNS
 
@@ -50,23 +52,25 @@ def label(
     output: Output = None,
 ) -> None:
     """Label radiology reports in English or Spanish. --json gives each mention's sentence, span and cue."""
-    printer = _JsonPrinter()
-    done = hilum.label_to(
-        inputs or (),
-        output,
-        each=printer if as_json else None if output else _print_labels,
-        mentions=as_json,
-        text=text or (),
-        columns=columns or (),
-        language=language,
-        vocabulary=vocabulary,
-        format=layout,
-        engine=engine,
-        workers=workers,
-    )
-    if as_json:
-        printer.close()
-    _finish(list(done.errors))
+    with json_list() if as_json else nullcontext(print) as extend:
+        done = hilum.label_to(
+            inputs or (),
+            output,
+            each=(lambda batch: extend(batch["json"].to_list()))
+            if as_json
+            else None
+            if output
+            else _print_labels,
+            mentions=as_json,
+            text=text or (),
+            columns=columns or (),
+            language=language,
+            vocabulary=vocabulary,
+            format=layout,
+            engine=engine,
+            workers=workers,
+        )
+    finish(done.errors)
 
 
 @app.command()
@@ -92,22 +96,7 @@ def suggest(
         failed=errors.append,
     )
     show_frame(phrases, as_json=as_json, output=output)
-    _finish(errors)
-
-
-class _JsonPrinter:
-    """Prints one JSON list, a report to a line, as the batches come."""
-
-    def __init__(self) -> None:
-        self._lead = "[\n"
-
-    def __call__(self, batch: "pl.DataFrame") -> None:
-        if rows := batch["json"].to_list():
-            print(self._lead + ",\n".join(rows), end="")
-            self._lead = ",\n"
-
-    def close(self) -> None:
-        print("[]" if self._lead == "[\n" else "\n]")
+    finish(errors)
 
 
 def _print_labels(batch: "pl.DataFrame") -> None:
@@ -118,10 +107,3 @@ def _print_labels(batch: "pl.DataFrame") -> None:
         rows += sorted(said, key=lambda row: row[2] in ("absent", "0")) or [(report["id"], "(nothing)", "")]
     if rows:
         print_table(("id", "finding", "state"), rows)
-
-
-def _finish(errors: list[str]) -> None:
-    for error in errors:
-        warn(f"error: {error}")
-    if errors:
-        raise typer.Exit(1)
