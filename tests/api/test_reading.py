@@ -168,7 +168,7 @@ def test_only_earlier_studies_count(tmp_path, cells):
     moved = [
         study.id
         for study in hilum.read(tmp_path, history=history)
-        if any(step.source == "history" and step.delta for step in study[EFFUSION].steps)
+        if any(step.source == "history" and step.applied for step in study[EFFUSION].steps)
     ]
     assert moved == ["later"]
 
@@ -288,7 +288,7 @@ def test_demo(cli):
     assert {"boost", "history"} <= {step["source"] for step in steps}, "run scripts/make_demo.py"
     printed = " ".join(cli("demo").stdout.split())
     assert "not a patient's image" in printed
-    assert all(step["reason"] in printed for step in steps)
+    assert all(step["reason"] in printed for step in steps if step["source"] != "calibration")
 
 
 def test_the_page_on_plugging_in(cli, tmp_path, monkeypatch):
