@@ -68,12 +68,13 @@ def captioned(picture):
 
 
 def shortcomings(study):
-    """What the demo fails to show, and how many findings it calls: the fewer, the easier it is to follow."""
+    """What the demo fails to show, whether a score runs past 1, and how many findings it calls."""
     called = {found.finding: found for found in study.findings if found.called}
     shown = {step.source for found in called.values() for step in found.steps if step.delta > 0}
     missing = {"boost", "history", EFFUSION} - shown - called.keys()
     print(f"called: {', '.join(called) or study.error}; missing: {', '.join(missing) or 'nothing'}")
-    return len(missing), len(called)
+    clipped = any(step.source == "limit" for found in called.values() for step in found.steps)
+    return len(missing), clipped, len(called)
 
 
 def main():

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hilum.core.errors import InputError, UsageError, listed, notice
-from hilum.core.files import Found, StrPath, find_files
+from hilum.core.files import Found, StrPath, check_apart, find_files
 from hilum.core.folds import patient_numbers
 from hilum.core.metrics import auc
 from hilum.core.output import check_output, write_table
@@ -84,6 +84,7 @@ def train(
     check_destination(output)
     if scores:
         check_output(scores)
+        check_apart(scores, truth, split)
     for extra in filter(None, (scores, cache)):
         if Path(extra).resolve().is_relative_to(Path(output).resolve()):
             raise UsageError(f"{extra} must lie outside the model's folder, which is replaced whole")

@@ -22,6 +22,7 @@ from hilum.core.names import STUDY_COLUMNS
 
 if TYPE_CHECKING:
     import polars as pl
+from hilum.core.files import check_apart
 
 app = typer.Typer()
 
@@ -85,6 +86,7 @@ def suggest(
     output: Output = None,
 ) -> None:
     """List frequent phrases that no term covers, each with its likeliest finding."""
+    check_apart(output, inputs, vocabulary)
     errors: list[str] = []
     phrases = hilum.suggest(
         inputs,

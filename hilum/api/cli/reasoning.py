@@ -144,8 +144,8 @@ def _print_fit(reasoner: "Reasoner") -> None:
     if (triage := reasoner.triage) and (found := record["triage"]):
         say(
             f"Triage: {found['share_of_normals']:.1%} of studies without a finding were {triage.verdict} on held-out "
-            f"patients, and at most {found['missed']:,} of {found['abnormal']:,} abnormal ones; sensitivity is at least "
-            f"{found['assured']:.4f} with 95% confidence."
+            f"patients, and at most {found['missed']:,} of {found['abnormal']:,} abnormal ones; sensitivity is "
+            f"at least {found['assured']:.4f} with 95% confidence."
         )
 
 

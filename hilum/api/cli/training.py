@@ -7,6 +7,7 @@ import typer
 
 import hilum
 from hilum.api.cli.terminal import Json, Output, Vocabulary, print_json, say, show_frame, warn
+from hilum.core.files import check_apart
 
 app = typer.Typer()
 
@@ -22,6 +23,7 @@ def split(
     output: Output = None,
 ) -> None:
     """Split studies 70/10/20 by patient, with each finding as common in every part."""
+    check_apart(output, table)
     parts = hilum.split(table, seed=seed, vocabulary=vocabulary or ())
     show_frame(parts, as_json=as_json, output=output)
     sizes = parts["split"].value_counts(sort=True)
