@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hilum.perception.pyramid.architecture import DILATIONS, GROUPS, Architecture, Floats, Weights
+from hilum.perception.pyramid.architecture import DILATIONS, GROUPS, Architecture, Weights
 from hilum.perception.pyramid.operators import GraphWriter
 
 
@@ -38,7 +38,7 @@ class _Head:
     def evidence(self, x: str) -> str:
         """The classifier is linear, so it can come before the global average."""
         mean, variance = (self.weights[f"{self.name}.scaling.running_{part}"] for part in ("mean", "var"))
-        weight: Floats = self.weights[f"{self.name}.classifier.weight"] / (variance + 1e-5) ** 0.5
+        weight = (self.weights[f"{self.name}.classifier.weight"] / np.sqrt(variance + 1e-5)).astype("f4")
         bias = self.weights[f"{self.name}.classifier.bias"] - weight @ mean
         return self.graph.conv(x, weight[:, :, None, None], bias)
 
