@@ -115,7 +115,7 @@ def test_a_killed_run_resumes_to_the_same_model(data, tmp_path):
     resumed = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     assert "resuming after epoch" in resumed.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
-    unbroken = options(data, tmp_path / "unbroken", cache=data / "cache", **long)
+    unbroken = options(data, tmp_path / "unbroken", **long)
     subprocess.run([*HILUM, *unbroken], env=environment, capture_output=True, check=True)
     assert load_model(tmp_path / "m").identity == load_model(tmp_path / "unbroken").identity
     assert load_model(tmp_path / "m").training == load_model(tmp_path / "unbroken").training

@@ -31,7 +31,7 @@ def test_a_crash_costs_only_its_own_request(strict):
 
 def test_a_fault_is_logged_without_its_message(strict):
     assert read(strict, unruly.FAULTS).status_code == 500
-    assert "SystemExit at" in strict.log
+    assert "GeneratorExit at" in strict.log
     assert unruly.SECRET not in strict.log
     assert read(strict, unruly.BEHAVES).is_success
 

@@ -29,5 +29,5 @@ class Unruly:
         if share == CRASHES:
             os.abort()
         if share == FAULTS:
-            raise SystemExit(SECRET)  # no Exception, so nothing on the way catches it
+            raise GeneratorExit(SECRET)  # no Exception, so nothing on the way catches it
         return np.full((len(batch), 2), share)
