@@ -34,9 +34,10 @@ REQUEST_ROWS = 10_000
 PAIRS = "SELECT * {{ ?pair g:finding ?a ; g:other ?b ; g:lift ?lift }} LIMIT {n}"
 
 
-def rows(path, key, route):
+def rows(path, key, route, **options):
     return [
-        (route, {"json": {key: part.to_dicts()}}) for part in pl.read_parquet(path).iter_slices(REQUEST_ROWS)
+        (route, {"json": {key: part.to_dicts(), **options}})
+        for part in pl.read_parquet(path).iter_slices(REQUEST_ROWS)
     ]
 
 
@@ -64,7 +65,7 @@ FEATURES = {
         "reports",
         "hilum.label_to('reports-{n}.parquet', 'out.csv')",
         "label reports-{n}.parquet -o out.csv",
-        lambda n: rows(f"reports-{n}.parquet", "reports", "/label"),
+        lambda n: rows(f"reports-{n}.parquet", "reports", "/label", details=False),
     ),
     "learn": Feature(
         (1, 10_000, 100_000),
@@ -129,7 +130,7 @@ FEATURES = {
         "reports",
         "hilum.classify('reports-{n}.parquet', 'classifier.json')",
         "classify predict reports-{n}.parquet --model classifier.json -o out.csv",
-        lambda n: rows(f"reports-{n}.parquet", "reports", "/classify"),
+        lambda n: rows(f"reports-{n}.parquet", "reports", "/classify", details=False),
     ),
 }
 

@@ -87,7 +87,9 @@ def _table_routes(router: APIRouter, backend: Backend) -> None:
         """As `hilum explain --json`."""
         return await run(tables.explain, body, request)
 
-    @router.post("/label", response_model=list[schemas.LabelledReport], summary="Label reports")
+    @router.post(
+        "/label", response_model=list[schemas.LabelledReport | dict[str, str | None]], summary="Label reports"
+    )
     async def label(body: schemas.ReportsToLabel, request: Request) -> Response:
         """As `hilum label --json`."""
         return await run(tables.label, body, request)

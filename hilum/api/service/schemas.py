@@ -94,6 +94,7 @@ class Reports(Request):
         None, description="One report, or several."
     )
     reports: Rows | None = Field(None, min_length=1, description="Rows with `id` and `text`.")
+    details: bool = Field(True, description="If false, only the rows that `-o` writes: several times faster.")
 
     @validator(mode="after")
     def _either(self) -> Self:
@@ -170,12 +171,12 @@ class LabelledReport(BaseModel):
 
 
 class Prediction(BaseModel):
-    """It also has all `probabilities`, and the `drivers` that weighed most."""
+    """With `details` it also has all `probabilities`, and the `drivers` that weighed most."""
 
     id: str
     prediction: str | None
     probability: float | None
-    probability_of: str | None = Field(description="The class that `probability` belongs to.")
+    probability_of: str | None = Field(None, description="The class that `probability` belongs to.")
     error: str | None
 
 

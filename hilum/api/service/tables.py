@@ -57,15 +57,17 @@ def explain(tools: Tools, *, scores: Rows, rule: Parameters | None, **question: 
     return json.dumps(study.to_dict(), allow_nan=False).encode()
 
 
-def label(tools: Tools, *, reports: Rows | None, text: str | list[str] | None, language: str | None) -> bytes:
+def label(
+    tools: Tools, *, reports: Rows | None, text: str | list[str] | None, language: str | None, details: bool
+) -> bytes:
     rows: list[str] = []
     done = hilum.label_to(
         reports or (),
         text=() if text is None else text,
         language=language,
         vocabulary=tools.labeller,
-        mentions=True,
-        each=lambda batch: rows.extend(batch["json"]),
+        mentions=details,
+        each=lambda batch: rows.extend(batch["json"] if details else [batch.write_json()[1:-1]]),
         workers=1,
     )
     if done.errors:
@@ -73,8 +75,10 @@ def label(tools: Tools, *, reports: Rows | None, text: str | list[str] | None, l
     return f"[{','.join(rows)}]".encode()
 
 
-def classify(tools: Tools, *, reports: Rows | None, text: str | list[str] | None) -> bytes:
+def classify(tools: Tools, *, reports: Rows | None, text: str | list[str] | None, details: bool) -> bytes:
     texts = () if text is None else text
     return (
-        hilum.classify(reports, tools.classifier, text=texts, explain=True, workers=1).write_json().encode()
+        hilum.classify(reports, tools.classifier, text=texts, explain=details, workers=1)
+        .write_json()
+        .encode()
     )

@@ -105,6 +105,17 @@ def test_label_and_classify_give_the_commands_json(service, printed):
     assert service.client.post("/classify", json={"text": REPORT}).json() == expected
 
 
+def test_without_details_label_and_classify_give_the_table(service):
+    body = {"text": [REPORT, "Clear lungs."], "details": False}
+    for route, same in (("/label", "id"), ("/classify", "probability")):
+        brief, full = (
+            service.client.post(route, json=body | more).json() for more in ({}, {"details": True})
+        )
+        assert [row[same] for row in brief] == [row[same] for row in full]
+        assert not {"mentions", "drivers"} & brief[0].keys()
+    assert service.client.post("/label", json=body).json()[0]["scimitar_vein"] == "present"
+
+
 def test_the_graph_calls_give_the_commands_json(service, printed):
     get, query = service.client.get, "SELECT ?name WHERE { ?corpus g:name ?name } ORDER BY ?name"
     expected = printed("related", "Cardiomegaly", "--corpus", "NIH", vocabulary=False)
