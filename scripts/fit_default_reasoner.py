@@ -18,6 +18,7 @@ from hilum.api.reasoners import BUNDLED
 from hilum.api.sources import load_cohort
 from hilum.core.studies import match_rows
 from hilum.ontology.labels import read_labels
+from hilum.perception.training.targets import population_weights
 from hilum.reasoning.fitting import Settings, fit_reasoner
 from hilum.reasoning.objective import Objective
 
@@ -35,16 +36,6 @@ def held_out_scores(data, kept):
     return scores
 
 
-def raked(sample, population):
-    """Weights under which each column's share in the sample is that in the population."""
-    weights = np.ones(len(sample))
-    for _ in range(200):
-        for having, share in zip(sample.T, population.mean(axis=0), strict=True):
-            now = np.average(having, weights=weights)
-            weights *= np.where(having, share / now, (1 - share) / (1 - now))
-    return weights * weights.sum() / (weights @ weights)  # they sum to the effective number of studies
-
-
 def strata(truth, had):
     """The images over-represent findings, so these shares are restored: each finding, none, and history."""
     return np.column_stack([truth, ~truth.any(axis=1), had.any(axis=1), (truth & had).any(axis=1), had])
@@ -59,7 +50,9 @@ def main(data, kept=None):
 
     everyone = labels.positive[:, [labels.findings.index(finding) for finding in blank.findings]]
     population = strata(everyone, history.past(labels.studies, blank.findings).had)
-    cohort = replace(cohort, weights=raked(strata(cohort.truth, cohort.past.had), population))
+    weights = population_weights(strata(cohort.truth, cohort.past.had), population)
+    # They sum to the effective number of studies.
+    cohort = replace(cohort, weights=weights * weights.sum() / (weights @ weights))
 
     # Other findings are left out: which go together in an enriched sample says little about a clinic.
     reasoner = fit_reasoner(blank, cohort, Settings(objective=Objective(steady=True), relations=False))

@@ -29,7 +29,9 @@ def write_site_tables():
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/graph.md", "docs/site.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/graph.md", "docs/labelling.md", "docs/site.md"]
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
