@@ -168,11 +168,10 @@ def _classified(
     output: StrPath | None = None,
     journal: Journal | None = None,
 ) -> Iterator[pl.DataFrame]:
-    texts = [text] if isinstance(text, str) else text
-    if source is None and not len(texts):
+    if source is None and not isinstance(text, str) and not len(text):
         raise UsageError("there is nothing to classify: give a table, a folder or a text")
     source, named = _opened(source, model, columns)
-    reports = Reports(() if source is None else source, texts, named, output)
+    reports = Reports(() if source is None else source, text, named, output)
     make_worker = partial(_worker, model, explain)
     return report_batches("classifying reports", make_worker, reports, engine, workers, journal)
 

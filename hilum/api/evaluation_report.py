@@ -8,9 +8,9 @@ from html import escape
 import numpy as np
 from matplotlib.figure import Figure
 
+from hilum.core.arrays import Flags, Floats
 from hilum.core.files import StrPath, replacing
 from hilum.core.metrics import Ranking
-from hilum.reasoning.arrays import Flags, Floats
 from hilum.reasoning.evaluation import CONTROL, EVIDENCE, HISTORY_ALONE, WITH_HISTORY, Evaluation
 
 COLOURS = {

@@ -62,7 +62,7 @@ def label(
     It has `id`, the study columns of the inputs, a column for each finding, and `error` for what could not be
     read. `columns` names a table's text columns where their names are not the usual ones.
     """
-    labeller, reports = labeller_for(vocabulary, language), Reports(inputs, _texts(text), columns)
+    labeller, reports = labeller_for(vocabulary, language), Reports(inputs, text, columns)
     table = pl.concat(
         _laid_out(batch, labeller, format) for batch in _labelled(reports, labeller, engine, workers)
     )
@@ -92,7 +92,7 @@ def label_to(
     """
     if output:
         check_output(output)
-    labeller, reports = labeller_for(vocabulary, language), Reports(inputs, _texts(text), columns, output)
+    labeller, reports = labeller_for(vocabulary, language), Reports(inputs, text, columns, output)
     count, errors = 0, list[str]()
 
     def tables(journal: Journal | None) -> Iterator[pl.DataFrame]:
@@ -152,10 +152,6 @@ def suggest(
             tally.add(batch["text"].drop_nulls().to_list())
             advance(batch.height)
     return tally.suggestions(least, most)
-
-
-def _texts(text: str | Sequence[str]) -> Sequence[str]:
-    return [text] if isinstance(text, str) else text
 
 
 def _labelled(

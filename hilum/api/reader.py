@@ -16,7 +16,7 @@ from hilum.api.sources import load_history
 from hilum.core.files import StrPath
 from hilum.core.studies import STUDY_SCHEMA, match_rows, study_columns
 from hilum.core.tables import TableSource, read_table
-from hilum.ontology import Ontology, load_ontology
+from hilum.ontology import Ontology, ontology_for
 from hilum.perception.detector import Floats
 from hilum.perception.images import Source
 from hilum.perception.overlay import overlay, preview
@@ -65,8 +65,7 @@ class Reader:
         vocabulary: Sequence[StrPath] | Ontology = (),
         guard: bool = True,
     ) -> None:
-        self.specs, self.vocabulary = specs(detector), vocabulary
-        self.ontology = vocabulary if isinstance(vocabulary, Ontology) else load_ontology(*vocabulary)
+        self.specs, self.ontology = specs(detector), ontology_for(vocabulary)
         self.scanner = load_scanner(self.specs, self.ontology, guard=guard)
         for scorer in self.scanner.scorers:
             scorer.mention_unknown()
@@ -95,7 +94,7 @@ class Reader:
         if unknown := study.keys() - set(STUDY_SCHEMA):
             raise TypeError(f"read_image() got unknown arguments: {', '.join(sorted(unknown))}")
         study["id"] = study.get("id") or ("image" if isinstance(source, bytes) else Path(source).name)
-        known, earlier = study_columns(read_table([study])), load_history(history, self.vocabulary)
+        known, earlier = study_columns(read_table([study])), load_history(history, self.ontology)
         scan = self.scanner.scan(source)
         scans = scan_table([scan], self.scanner).with_columns(known["id"])
         adjusted = self.reasoner.adjust(self.scores(self.with_studies(scans, known), earlier), earlier)

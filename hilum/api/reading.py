@@ -22,6 +22,7 @@ from hilum.core.output import check_output, write_table
 from hilum.core.progress import progress
 from hilum.core.studies import match_rows, study_columns
 from hilum.core.tables import TableSource, read_table
+from hilum.ontology import ontology_for
 from hilum.perception.plugins import Spec, anchored
 from hilum.reasoning.adjusted import Adjusted
 from hilum.reasoning.explanation import Explanation
@@ -98,8 +99,9 @@ def read(
         check_apart(output, history, studies, reasoner, vocabulary)
     files = file_table(_find(paths, [history, studies, reasoner, output, heatmaps, sr]))
     known = None if studies is None else study_columns(read_table(studies))
-    earlier = load_history(history, vocabulary)
-    reader = Reader(detector, reasoner, vocabulary=vocabulary, guard=guard)
+    ontology = ontology_for(vocabulary)
+    earlier = load_history(history, ontology)
+    reader = Reader(detector, reasoner, vocabulary=ontology, guard=guard)
     if heatmaps and not any(scorer.locates for scorer in reader.scanner.scorers):
         raise UsageError("there can be no heat maps: the detector has no `locate` method")
     for folder in filter(None, (heatmaps, sr)):

@@ -9,12 +9,13 @@ import numpy as np
 from hilum.api.labelling import report_labels
 from hilum.core.errors import InputError, listed, notice
 from hilum.core.files import StrPath
+from hilum.core.studies import orderable
 from hilum.core.tables import Table, TableSource, read_table
 from hilum.kg import Graph, load_graph
 from hilum.ontology import Ontology, Vocabulary, ontology_for
 from hilum.ontology.labels import LabelTable, read_labels
 from hilum.reasoning.cohort import Cohort, join_cohort
-from hilum.reasoning.history import History, orderable
+from hilum.reasoning.history import History
 from hilum.reasoning.reasoner import Reasoner
 from hilum.reasoning.score_table import read_scores
 from hilum.reasoning.scores import Scores

@@ -75,11 +75,10 @@ def _write(data: bytes, study: Explanation, ontology: Ontology) -> StructuredRep
         uid=_stable_uid("device", detector), name="Hilum", model_name=detector
     )
     observer = sr.ObserverContext(Code("121007", "DCM", "Device"), device)
-    ranked = sorted(study.findings, key=lambda found: (not found.called, -found.probability))
     content = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=observer),
         _RADIOGRAPHY,
-        [_group(found, ontology[found.finding], algorithm, evidence) for found in ranked],
+        [_group(found, ontology[found.finding], algorithm, evidence) for found in study.ranked],
     )
     report = sr.ComprehensiveSR(
         evidence=[evidence],

@@ -23,7 +23,7 @@ def draw_waterfall(explanation: Explanation, path: StrPath) -> None:
         raise UsageError(f"{path}: a chart's name must end in one of {', '.join(ENDINGS)}")
     if not explanation.findings:
         raise InputError(f"{explanation.id}: there is nothing to draw: {explanation.error}")
-    ranked = sorted(explanation.findings, key=lambda f: (not f.called, -f.probability))
+    ranked = explanation.ranked
     shown = [f for f in ranked if f.called or f.detector_called][:MOST_PANELS] or ranked[:1]
     heights = [sum(bool(step.delta) for step in finding.steps) + 3.5 for finding in shown]
     figure = Figure(figsize=(11, 0.5 * sum(heights) + 0.4), layout="constrained")

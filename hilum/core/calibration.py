@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from hilum.core.arrays import Floats
 
 # A float32 score cannot lie closer to 1 than this, so nearer values carry no information.
 SCORE_FLOOR = 1e-7

@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -12,11 +12,10 @@ from unittest.mock import patch
 import polars as pl
 import pyarrow
 
+from hilum.core.batches import MakeWorker
 from hilum.core.errors import HilumError, InputError, require
 
 RETRIES = 3  #: of a batch whose worker died; bounded, since the batch itself may be the cause
-
-MakeWorker = Callable[[], Callable[[pl.DataFrame], pl.DataFrame]]
 
 
 def map_on_ray(

@@ -11,14 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from hilum.core.calibration import Floats
+from hilum.core.arrays import Floats, ratio
 from hilum.core.folds import patient_numbers
-
-
-def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
-    """`top / bottom`, and `otherwise` where `bottom` is 0."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(np.asarray(bottom) != 0, np.divide(top, bottom), otherwise)
 
 
 def harmonic_mean(first: ArrayLike, second: ArrayLike) -> Floats:

@@ -56,6 +56,11 @@ def study_columns(table: Table, *, joinable: bool = True) -> pl.DataFrame:
     return studies
 
 
+def orderable(studies: pl.DataFrame) -> pl.Series:
+    """Whether each row has a patient and a time."""
+    return studies["patient"].is_not_null() & (studies["date"].is_not_null() | studies["order"].is_not_null())
+
+
 def join_key(ids: pl.Series) -> pl.Series:
     """Ids as they are compared: without a known image ending, and with one kind of slash."""
     return ids.str.replace(IMAGE_ENDING, "").str.replace_all("\\", "/", literal=True)

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hilum.core.arrays import Floats, ratio
 from hilum.core.errors import InputError, listed
 from hilum.ontology import Ontology
 
 Counts = NDArray[np.int64]
-Floats = NDArray[np.float64]
+
+_ratio = partial(ratio, otherwise=np.nan)
 
 Z_95 = 1.959963984540054
 
@@ -125,8 +127,3 @@ def pool(corpora: Sequence[Corpus], name: str) -> Corpus:
 def check_same_findings(one: str, these: Sequence[str], other: str, those: Sequence[str]) -> None:
     if odd := sorted(set(these) ^ set(those)):
         raise InputError(f"'{one}' and '{other}' cannot be one corpus: only one of them labels {listed(odd)}")
-
-
-def _ratio(above: Counts | Floats, below: Counts | Floats) -> Floats:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(below > 0, above / below, np.nan)

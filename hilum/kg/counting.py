@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hilum.core.errors import InputError
+from hilum.core.studies import orderable
 from hilum.kg.corpus import Corpus, Counts, check_same_findings, unrelated
 from hilum.ontology import Ontology, load_ontology
 from hilum.ontology.labels import LabelTable
@@ -35,8 +36,7 @@ def count_corpus(
         for start in range(0, len(positive), BLOCK):
             block = positive[start : start + BLOCK].astype(np.float32)
             counts += (block.T @ block).astype(np.int64)
-        ordered = pl.col("patient").is_not_null() & pl.any_horizontal(pl.col("order", "date").is_not_null())
-        keep = table.studies.select(ordered).to_series()
+        keep = orderable(table.studies)
         timelines.append(table.studies.filter(keep).select("patient", "order", "date"))
         packed.append(np.packbits(positive[keep.to_numpy()], axis=1))
     if not studies:

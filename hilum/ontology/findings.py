@@ -107,7 +107,7 @@ class Ontology(Mapping[str, Finding]):
 
     def nearest(self, name: str, most: int = 3) -> list[str]:
         """The ids of the findings whose names are most like `name`."""
-        key, names = name_key(name)[:80], self._terms | self._labels
+        key, names = name_key(name)[:80], self._terms
         close = difflib.get_close_matches(key, names, 4 * most, 0.7)
         containing = sorted((known for known in self._labels if len(key) > 3 and key in known), key=len)
         loose = difflib.get_close_matches(key, self._labels, most, 0.5)

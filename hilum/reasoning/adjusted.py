@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from hilum.core.arrays import Flags, Floats
 from hilum.core.errors import InputError, listed
 from hilum.core.studies import STUDY_SCHEMA, match_rows
-from hilum.reasoning.arrays import Flags, Floats
 from hilum.reasoning.explainer import explain_study
 from hilum.reasoning.explanation import Explanation
 from hilum.reasoning.reasoner import Inputs, Outcome, Reasoner

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats
 from hilum.core.calibration import SCORE_FLOOR, fit_platt, logit, sigmoid
-from hilum.reasoning.arrays import Flags, Floats
 from hilum.reasoning.ensemble import Ensemble
 from hilum.reasoning.objective import Objective
 from hilum.reasoning.scores import Detector

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from hilum.core.arrays import Flags, Floats, Indices
 from hilum.core.errors import InputError, listed, notice
 from hilum.core.folds import patient_numbers
 from hilum.core.studies import match_rows
 from hilum.ontology import NORMAL, Ontology
 from hilum.ontology.labels import LabelTable, State
-from hilum.reasoning.arrays import Flags, Floats, Indices
 from hilum.reasoning.constraints import Constraints
 from hilum.reasoning.context import FACTS, context_values
 from hilum.reasoning.history import History, Past

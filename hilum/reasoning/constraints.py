@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats
 from hilum.ontology import NORMAL, Ontology
-from hilum.reasoning.arrays import Flags, Floats
 
 #: How far below its threshold `normal` is put, relatively; enough to survive rounding in a table.
 _BELOW = 0.99

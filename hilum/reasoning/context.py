@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from hilum.core.arrays import Flags, Floats, ratio
 from hilum.core.calibration import fit_logistic
-from hilum.core.metrics import ratio
-from hilum.reasoning.arrays import Flags, Floats
 
 FACTS = ("age", "sex", "view")
 _CODES = {"sex": {"F": 0.0, "M": 1.0}, "view": {"PA": 0.0, "AP": 1.0}}

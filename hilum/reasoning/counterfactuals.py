@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from hilum.core.arrays import Indices
 from hilum.core.calibration import logit, sigmoid
 from hilum.reasoning import sentences
-from hilum.reasoning.arrays import Indices
 from hilum.reasoning.context import FACTS
 from hilum.reasoning.explanation import Counterfactual
 from hilum.reasoning.reasoner import Inputs, Reasoner, Trace

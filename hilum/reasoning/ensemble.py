@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats
 from hilum.core.calibration import fit_logistic, logit, sigmoid
 from hilum.core.errors import InputError
-from hilum.reasoning.arrays import Flags, Floats
 from hilum.reasoning.scores import JOINER, Detector
 
 _PULL_TO_EQUAL = 10.0

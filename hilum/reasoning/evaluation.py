@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from hilum.core import metrics
+from hilum.core.arrays import Flags, Floats, ratio
 from hilum.core.calibration import fit_logistic, sigmoid
 from hilum.core.errors import InputError, UsageError, notice
 from hilum.core.folds import patient_folds
 from hilum.core.progress import progress
-from hilum.reasoning.arrays import Flags, Floats
 from hilum.reasoning.cohort import Cohort
 from hilum.reasoning.fitting import Settings, fit_reasoner, fit_thresholds, rule_problem, with_bare_rule
 from hilum.reasoning.objective import Objective
@@ -222,27 +222,25 @@ class _Judge:
     def by_finding(self, weights: Floats) -> Floats:
         """`_BY_FINDING` by finding."""
         hits, calls, positives, first_hits, first, known = self._flags @ weights.astype(np.float32)
-        precision, recall = metrics.ratio(hits, calls), metrics.ratio(hits, positives, np.nan)
+        precision, recall = ratio(hits, calls), ratio(hits, positives, np.nan)
         areas = np.array([ranking.areas(weights) for ranking in self._rankings]).T
         gaps = [
             np.abs(np.bincount(bins, weights * gap)).sum()
             for bins, gap in zip(self._bins, self._gaps, strict=True)
         ]
         f1, first_recall = (
-            metrics.ratio(2 * hits, calls + positives),
-            metrics.ratio(first_hits, first, np.nan),
+            ratio(2 * hits, calls + positives),
+            ratio(first_hits, first, np.nan),
         )
-        return np.stack([precision, recall, f1, *areas, metrics.ratio(gaps, known), first_recall])
+        return np.stack([precision, recall, f1, *areas, ratio(gaps, known), first_recall])
 
     def overall(self, weights: Floats) -> Floats:
         """`MEASURES` up to the paper's F1. Recall of first-time findings is over all of them together."""
         each = self.by_finding(weights)[:-1]
         each[:, np.isnan(each[1])] = np.nan  # a resample without a positive says nothing of that finding
-        means = metrics.ratio(np.nansum(each, axis=1), (~np.isnan(each)).sum(axis=1), np.nan)
+        means = ratio(np.nansum(each, axis=1), (~np.isnan(each)).sum(axis=1), np.nan)
         first_hits, first = (self._flags[3:5] @ weights.astype(np.float32)).sum(axis=1)
-        return np.array(
-            [*means, metrics.ratio(first_hits, first, np.nan), metrics.harmonic_mean(means[0], means[1])]
-        )
+        return np.array([*means, ratio(first_hits, first, np.nan), metrics.harmonic_mean(means[0], means[1])])
 
 
 def _summary(
@@ -259,7 +257,7 @@ def _summary(
     def measured(weights: Floats) -> Floats:
         values = np.stack([judge.overall(weights) for judge in judges])
         advance()
-        return np.hstack([values, metrics.ratio(values[:, f1s], values[0, f1s], np.nan) - 1])
+        return np.hstack([values, ratio(values[:, f1s], values[0, f1s], np.nan) - 1])
 
     low, high = metrics.patient_bootstrap(measured, cohort.patients, resamples=resamples, seed=seed)
     values = measured(cohort.weights)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats, ratio
 from hilum.core.calibration import log_losses, logit, sigmoid
-from hilum.core.metrics import Ranking, ratio
-from hilum.reasoning.arrays import Flags, Floats
+from hilum.core.metrics import Ranking
 from hilum.reasoning.cohort import Cohort
 from hilum.reasoning.context import fit_context
 from hilum.reasoning.objective import Objective, at_sensitivity

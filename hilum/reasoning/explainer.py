@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from hilum.core.arrays import Floats
 from hilum.core.calibration import logit, sigmoid
 from hilum.reasoning import sentences
-from hilum.reasoning.arrays import Floats
 from hilum.reasoning.context import FACTS
 from hilum.reasoning.counterfactuals import WhatIf
 from hilum.reasoning.explanation import Explanation, FindingExplanation, Step

@@ -68,6 +68,11 @@ class Explanation:
     error: str | None
     without: tuple[str, ...]  #: the keys of the evidence that was switched off
 
+    @property
+    def ranked(self) -> list[FindingExplanation]:
+        """The called findings and then the others, each the likeliest first."""
+        return sorted(self.findings, key=lambda found: (not found.called, -found.probability))
+
     def __getitem__(self, finding: str) -> FindingExplanation:
         return {explained.finding: explained for explained in self.findings}[finding]
 

@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 import numpy as np
 
+from hilum.core.arrays import Flags
 from hilum.core.errors import InputError, UsageError, listed, notice
 from hilum.core.folds import patient_folds
-from hilum.reasoning.arrays import Flags
 from hilum.reasoning.cohort import Cohort
 from hilum.reasoning.evidence import Learner, fit_evidence
 from hilum.reasoning.objective import Objective

@@ -12,8 +12,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from hilum.core.arrays import Flags, Floats, Indices
 from hilum.core.metrics import harmonic_mean
-from hilum.reasoning.arrays import Flags, Floats, Indices
 from hilum.reasoning.search import BOOST_ABOVE, DELTAS, DISCOUNT_BELOW, Measure, RuleProblem
 
 # A study needs between -100 and 100 hundredths; one more slot on each side stands for "beyond".

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hilum.core.arrays import Flags, Floats, Indices
 from hilum.core.errors import InputError, listed, notice
-from hilum.core.studies import STUDY_SCHEMA, join_key, positions
+from hilum.core.studies import STUDY_SCHEMA, join_key, orderable, positions
 from hilum.ontology import Ontology
 from hilum.ontology.labels import LabelTable
-from hilum.reasoning.arrays import Flags, Floats, Indices
 
 _DAY = 86_400e6
 _END_OF_DAY = 1 - 1e-9
@@ -222,11 +222,6 @@ class History:
         merged = labels[rows] if len(starts) == len(rows) else np.logical_or.reduceat(labels[rows], starts)
         days, order = (np.fmin.reduceat(times[rows], starts) for times in (self._days, self._order))
         return Timelines(merged, first, days, order)
-
-
-def orderable(studies: pl.DataFrame) -> pl.Series:
-    """Whether each row has a patient and a time."""
-    return studies["patient"].is_not_null() & (studies["date"].is_not_null() | studies["order"].is_not_null())
 
 
 def _check(labels: LabelTable) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hilum.core.arrays import Floats, Indices
 from hilum.kg import Graph
-from hilum.reasoning.arrays import Floats, Indices
 from hilum.reasoning.constraints import Constraints
 
 #: The log odds ratio that stands for "always" or "never", and caps the counted ones.

@@ -5,9 +5,9 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats, ratio
 from hilum.core.errors import UsageError
-from hilum.core.metrics import Ranking, precision_recall_f1, ratio
-from hilum.reasoning.arrays import Flags, Floats
+from hilum.core.metrics import Ranking, precision_recall_f1
 
 Goal = Literal["f1", "image-f1", "sensitivity"]
 

@@ -8,8 +8,8 @@ from functools import cache
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats, Indices
 from hilum.core.calibration import fit_logistic, logit
-from hilum.reasoning.arrays import Flags, Floats, Indices
 from hilum.reasoning.history import Past
 
 TERMS = (

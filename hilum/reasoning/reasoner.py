@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats, Indices
 from hilum.core.calibration import logit, sigmoid
 from hilum.core.errors import InputError, listed
 from hilum.core.files import StrPath
 from hilum.kg import Graph
-from hilum.reasoning.arrays import Flags, Floats, Indices
 from hilum.reasoning.baseline import Baseline
 from hilum.reasoning.constraints import Constraints
 from hilum.reasoning.context import Context, context_values

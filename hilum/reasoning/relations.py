@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats, Indices
 from hilum.core.calibration import fit_logistic, fit_platt, sigmoid
-from hilum.reasoning.arrays import Flags, Floats, Indices
 from hilum.reasoning.baseline import Baseline
 
 _LEAST_SLOPE = 0.01

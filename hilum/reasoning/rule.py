@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats
 from hilum.core.errors import UsageError
-from hilum.reasoning.arrays import Flags, Floats
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
+from hilum.core.arrays import Floats, Indices
 from hilum.core.errors import InputError, listed, notice
 from hilum.core.names import name_key
 from hilum.core.studies import match_rows, study_columns, study_names
 from hilum.core.tables import Table, TableSource, read_table
 from hilum.ontology import Ontology
 from hilum.ontology.labels import finding_columns
-from hilum.reasoning.arrays import Floats, Indices
 from hilum.reasoning.scores import JOINER, RAW, Detector, Scores
 
 _WRITTEN = re.compile(

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hilum.core.arrays import Floats, Indices
 from hilum.core.errors import InputError, listed, notice
-from hilum.reasoning.arrays import Floats, Indices
 
 #: Joins the identities of several detectors in the `detector` column.
 JOINER = " + "

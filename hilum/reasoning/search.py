@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats
 from hilum.core.metrics import harmonic_mean, precision_recall_f1
-from hilum.reasoning.arrays import Flags, Floats
 from hilum.reasoning.rule import Rule
 
 BOOST_ABOVE = np.arange(40, 100) / 100

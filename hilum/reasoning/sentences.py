@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-from hilum.reasoning.arrays import Indices
+from hilum.core.arrays import Indices
 from hilum.reasoning.history import Timelines
 from hilum.reasoning.reasoner import Reasoner
 

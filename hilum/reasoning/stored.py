@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats
 from hilum.core.errors import HilumError, InputError
 from hilum.core.files import StrPath, read_stored, write_stored
-from hilum.reasoning.arrays import Flags, Floats
 from hilum.reasoning.baseline import Baseline
 from hilum.reasoning.constraints import Constraints
 from hilum.reasoning.context import FACTS, Context

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hilum.core.arrays import Flags, Floats, Indices
 from hilum.core.calibration import SCORE_FLOOR, fit_logistic, logit
-from hilum.reasoning.arrays import Flags, Floats, Indices
 
 CLEARED, RULED_OUT, REVIEW = "cleared", "ruled-out", "review"
 CONFIDENCE = 0.95

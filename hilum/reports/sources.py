@@ -78,10 +78,11 @@ class Reports:
     def __init__(
         self,
         inputs: ReportInputs = (),
-        texts: Sequence[str] = (),
+        texts: str | Sequence[str] = (),
         columns: Sequence[str] = (),
         output: StrPath | None = None,
     ) -> None:
+        texts = [texts] if isinstance(texts, str) else texts
         self._texts, self._columns = texts, columns
         self._files: list[Found] = []
         self._tables: list[TableSource] = []

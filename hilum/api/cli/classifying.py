@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import hilum
-from hilum.api.cli.labelling import Columns, LanguageCode
 from hilum.api.cli.terminal import (
+    Columns,
     EngineName,
     Json,
+    LanguageCode,
     Output,
     Vocabulary,
     Workers,

@@ -21,7 +21,7 @@ def print_explanation(explanation: "Explanation", finding: str | None = None, br
         _wrapped("  error: ", explanation.error)
     if explanation.without:
         _wrapped("  switched off: ", ", ".join(explanation.without))
-    ranked = sorted(explanation.findings, key=lambda f: (not f.called, -f.probability))
+    ranked = explanation.ranked
     shown = [
         f for f in ranked if finding in (None, f.finding) and (f.called or f.detector_called or not brief)
     ]

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 import hilum
 from hilum.api.cli.terminal import (
+    Columns,
     EngineName,
     GraphFile,
     Json,
+    LanguageCode,
     Output,
     Vocabulary,
     Workers,
@@ -31,8 +33,8 @@ def learn(
     output: Annotated[Path, typer.Option("--output", "-o", help="The graph to write, ending in .ttl.")],
     corpus: Annotated[str | None, typer.Option(help="Count all inputs as one corpus of this name.")] = None,
     source: Annotated[str | None, typer.Option(help="Where the studies came from, for the record.")] = None,
-    columns: Annotated[list[str] | None, typer.Option("--column", help="A column of report text.")] = None,
-    language: Annotated[Literal["en", "es"] | None, typer.Option(help="Default: detected.")] = None,
+    columns: Columns = None,
+    language: LanguageCode = None,
     vocabulary: Vocabulary = None,
     engine: EngineName = "local",
     workers: Workers = None,

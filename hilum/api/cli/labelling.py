@@ -8,8 +8,10 @@ import typer
 
 import hilum
 from hilum.api.cli.terminal import (
+    Columns,
     EngineName,
     Json,
+    LanguageCode,
     Output,
     Vocabulary,
     Workers,
@@ -26,13 +28,6 @@ from hilum.core.files import check_apart
 
 app = typer.Typer()
 
-Columns = Annotated[
-    list[str] | None,
-    typer.Option("--column", help="A table's text column, if not found by name. Repeatable."),
-]
-LanguageCode = Annotated[
-    Literal["en", "es"] | None, typer.Option("--language", help="Default: detected for each report.")
-]
 INPUTS = "Text files, folders, tables, or Open-I's XML files or archive."
 
 

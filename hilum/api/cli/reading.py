@@ -13,8 +13,11 @@ import typer
 import hilum
 from hilum.api.cli.terminal import (
     EngineName,
+    Guard,
+    History,
     Json,
     Output,
+    ReasonerFile,
     Vocabulary,
     finish,
     json_list,
@@ -38,8 +41,8 @@ Detectors = Annotated[
 def read(
     paths: Annotated[list[Path], typer.Argument(help="DICOM, PNG or JPEG files, or folders of them.")],
     detector: Detectors = None,
-    reasoner: Annotated[Path | None, typer.Option(help="A reasoner from `hilum fit`.")] = None,
-    history: Annotated[Path | None, typer.Option(help="Patients' studies, as labels or report text.")] = None,
+    reasoner: ReasonerFile = None,
+    history: History = None,
     studies: Annotated[
         Path | None, typer.Option(help="A table of id, patient, date or order, age, sex and view.")
     ] = None,
@@ -50,7 +53,7 @@ def read(
     every: Annotated[
         bool, typer.Option("--all", help="Also explain the findings that are not called.")
     ] = False,
-    guard: Annotated[bool, typer.Option(help="Refuse what is not a frontal chest X-ray.")] = True,
+    guard: Guard = True,
     vocabulary: Vocabulary = None,
     engine: EngineName = "local",
     workers: Annotated[

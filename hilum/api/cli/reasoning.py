@@ -9,14 +9,16 @@ import hilum
 from hilum.api.cli.explanation import print_explanation
 from hilum.api.cli.terminal import (
     GraphFile,
+    History,
     Json,
     Output,
+    ReasonerFile,
     Vocabulary,
+    finish,
     print_json,
     print_table,
     say,
     show_frame,
-    warn,
 )
 from hilum.core.errors import listed
 
@@ -33,8 +35,6 @@ Scores = Annotated[
     list[Path], typer.Argument(help="A table of scores, or one for each of several detectors.")
 ]
 Truth = Annotated[Path, typer.Option(help="The studies' labels.")]
-History = Annotated[Path | None, typer.Option(help="Patients' studies, as labels or report text.")]
-ReasonerFile = Annotated[Path | None, typer.Option("--reasoner", help="A reasoner from `hilum fit`.")]
 Goal = Annotated[
     Literal["f1", "image-f1", "sensitivity"] | None,
     typer.Option(
@@ -166,10 +166,7 @@ def adjust(
         _print_calls(table)
     if len(failed := table.select("id", "error").drop_nulls()):
         causes = (f"{study}: {cause}" for study, cause in failed.iter_rows())
-        warn(
-            f"error: {len(failed):,} of {len(table):,} studies were not assessed in full: {listed(causes, 3)}"
-        )
-        raise typer.Exit(1)
+        finish([f"{len(failed):,} of {len(table):,} studies were not assessed in full: {listed(causes, 3)}"])
 
 
 def _print_calls(table: "pl.DataFrame") -> None:
@@ -215,8 +212,7 @@ def explain(
     else:
         print_explanation(explanation)
     if explanation.error:
-        warn(f"error: {explanation.id}: {explanation.error}")
-        raise typer.Exit(1)
+        finish([f"{explanation.id}: {explanation.error}"])
 
 
 @app.command()

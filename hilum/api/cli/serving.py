@@ -7,7 +7,7 @@ import typer
 
 import hilum
 from hilum.api.cli.reading import Detectors
-from hilum.api.cli.terminal import GraphFile, Vocabulary, warn
+from hilum.api.cli.terminal import GraphFile, Guard, ReasonerFile, Vocabulary, warn
 
 app = typer.Typer()
 
@@ -24,11 +24,11 @@ def serve(
         list[str] | None, typer.Option(help="A further name that the service is reached by. Repeatable.")
     ] = None,
     detector: Detectors = None,
-    reasoner: Annotated[Path | None, typer.Option(help="A reasoner from `hilum fit`.")] = None,
+    reasoner: ReasonerFile = None,
     graph: GraphFile = None,
     vocabulary: Vocabulary = None,
     classifier: Annotated[Path | None, typer.Option(help="A model from `hilum classify train`.")] = None,
-    guard: Annotated[bool, typer.Option(help="Refuse what is not a frontal chest X-ray.")] = True,
+    guard: Guard = True,
     workers: Annotated[int, typer.Option(min=1, help="Images at once, each with its own detectors.")] = 1,
 ) -> None:
     """Start the web page and the HTTP API."""

@@ -25,6 +25,16 @@ Vocabulary = Annotated[
     list[Path] | None,
     typer.Option("--vocabulary", help="More findings and terms, as a table or OWL. Repeatable."),
 ]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", help="A table's text column, if not found by name. Repeatable."),
+]
+LanguageCode = Annotated[
+    Literal["en", "es"] | None, typer.Option("--language", help="Default: detected for each report.")
+]
+History = Annotated[Path | None, typer.Option(help="Patients' studies, as labels or report text.")]
+ReasonerFile = Annotated[Path | None, typer.Option("--reasoner", help="A reasoner from `hilum fit`.")]
+Guard = Annotated[bool, typer.Option(help="Refuse what is not a frontal chest X-ray.")]
 EngineName = Annotated[
     Literal["local", "ray"], typer.Option("--engine", help="Run here, or on a Ray cluster.")
 ]

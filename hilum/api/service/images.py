@@ -6,7 +6,6 @@ import json
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -61,12 +60,12 @@ def describe(tools: Tools) -> tuple[str, "Reasoner"]:
 
 def demo(_: Tools) -> bytes:
     """What `hilum demo` reads, as the inputs of a request."""
-    from hilum.api.demo import ABOUT, EARLIER_DATE, EARLIER_REPORT, RULE, STUDY
+    from hilum.api.demo import ABOUT, HISTORY, PICTURE, RULE, STUDY
 
-    image = files("hilum.api").joinpath("demo.png").read_bytes()
-    earlier = {"id": "earlier", "patient": STUDY["patient"], "date": EARLIER_DATE, "text": EARLIER_REPORT}
-    inputs = {"study": STUDY, "history": [earlier], "rule": asdict(RULE)}
-    return json.dumps({"about": ABOUT, "image": base64.b64encode(image).decode(), **inputs}).encode()
+    inputs = {"study": STUDY, "history": HISTORY, "rule": asdict(RULE)}
+    return json.dumps(
+        {"about": ABOUT, "image": base64.b64encode(PICTURE.read_bytes()).decode(), **inputs}
+    ).encode()
 
 
 def read(upload: Upload, tools: Tools) -> bytes:

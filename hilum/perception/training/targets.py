@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hilum.core.calibration import Floats, fit_platt, sigmoid
-from hilum.core.metrics import Ranking, ratio
+from hilum.core.arrays import Floats, ratio
+from hilum.core.calibration import fit_platt, sigmoid
+from hilum.core.metrics import Ranking
 from hilum.perception.pyramid.stored import Calibration
 
 _DECAY = 0.7  # of a neighbouring study's say, for each study between

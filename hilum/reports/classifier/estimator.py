@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from hilum.core.calibration import Floats
+from hilum.core.arrays import Floats
 from hilum.core.errors import HilumError, InputError, listed
 from hilum.core.files import StrPath
 from hilum.ontology import Vocabulary

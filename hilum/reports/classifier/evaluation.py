@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import matthews_corrcoef
 
-from hilum.core.calibration import Floats
+from hilum.core.arrays import Floats
 from hilum.core.errors import InputError, UsageError, listed, notice
 from hilum.core.files import StrPath
 from hilum.core.metrics import auc, calibration_error, precision_recall_f1

@@ -10,7 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from hilum.core.calibration import Floats, fit_logistic, fit_platt
+from hilum.core.arrays import Floats
+from hilum.core.calibration import fit_logistic, fit_platt
 
 Matrix = sparse.csr_array
 Truth = NDArray[np.bool_]

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hilum.core.calibration import Floats, sigmoid
+from hilum.core.arrays import Floats
+from hilum.core.calibration import sigmoid
 from hilum.reports.classifier.concepts import Concept, ConceptReader
 from hilum.reports.classifier.settings import Settings
 from hilum.reports.classifier.words import Cells, blank, folded, tally, terms, weighted

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from hilum.core.calibration import Floats
+from hilum.core.arrays import Floats
 from hilum.core.errors import notice
 from hilum.core.files import StrPath
 from hilum.reports.classifier.examples import Examples, Integers

@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hilum.core.calibration import Floats, fit_platt, logit
+from hilum.core.arrays import Floats, ratio
+from hilum.core.calibration import fit_platt, logit
 from hilum.core.errors import InputError, listed, notice
-from hilum.core.metrics import ratio
 from hilum.reports.classifier.concepts import ConceptReader
 from hilum.reports.classifier.examples import Examples, Integers
 from hilum.reports.classifier.learners import Learner, Matrix, blend, diffuse, machine, selective

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hilum.core.calibration import Floats
+from hilum.core.arrays import Floats
 from hilum.core.tables import MISSING
 from hilum.reports.language import CUE_FILES, load_language
 from hilum.reports.wording import fold, without_markup
