@@ -52,7 +52,9 @@ def study_columns(table: Table, *, joinable: bool = True) -> pl.DataFrame:
             raise InputError(f"{table.name}: no column 'id' among {listed(table.frame.columns, 8)}")
         if studies["id"].has_nulls():
             raise table.error(studies["id"].is_null().arg_true()[0], names["id"], "the id is empty")
-        table.refuse(~join_key(studies["id"]).is_first_distinct(), names["id"], "is a duplicate id")
+        if (repeated := ~join_key(studies["id"]).is_first_distinct()).any():
+            table.refuse(~studies["id"].is_first_distinct(), names["id"], "is a duplicate id")
+            table.refuse(repeated, names["id"], "is a duplicate id, since an image's file ending is ignored")
     return studies
 
 

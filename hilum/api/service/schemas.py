@@ -168,6 +168,7 @@ class LabelledReport(BaseModel):
     labels: dict[str, str]
     mentions: list[Mention]
     unread: list[Span]
+    error: str | None = Field(None, description="Why this report was not labelled.")
 
 
 class Prediction(BaseModel):

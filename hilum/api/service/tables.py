@@ -70,7 +70,7 @@ def label(
         each=lambda batch: rows.extend(batch["json"] if details else [batch.write_json()[1:-1]]),
         workers=1,
     )
-    if done.errors:
+    if done.errors and not done.reports:
         raise InputError(done.errors[0])
     return f"[{','.join(rows)}]".encode()
 

@@ -105,6 +105,18 @@ def test_label_and_classify_give_the_commands_json(service, printed):
     assert service.client.post("/classify", json={"text": REPORT}).json() == expected
 
 
+@pytest.mark.parametrize("details", [True, False])
+def test_a_refused_report_does_not_cost_the_others_their_labels(service, details):
+    german = "Kein Erguss und keine Stauung. Das Herz ist nicht vergrößert, die Lunge ist frei."
+    refused, labelled = service.client.post(
+        "/label", json={"text": [german, REPORT], "details": details}
+    ).json()
+    assert "neither English nor Spanish" in refused["error"]
+    assert not refused.get("labels", refused).get("normal")
+    assert (labelled["error"], labelled.get("labels", labelled)["scimitar_vein"]) == (None, "present")
+    assert service.client.post("/label", json={"text": german, "details": details}).status_code == 422
+
+
 def test_without_details_label_and_classify_give_the_table(service):
     body = {"text": [REPORT, "Clear lungs."], "details": False}
     for route, same in (("/label", "id"), ("/classify", "probability")):
