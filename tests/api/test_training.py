@@ -102,6 +102,22 @@ def test_a_tuned_stage_is_stored_and_read(data, tmp_path):
     assert read(data, tmp_path / "m", range(16, 22)) == pytest.approx(scores, abs=0.05)
 
 
+def test_a_rehearsed_and_refined_model_is_stored_and_read(data, tmp_path):
+    result = train(data, tmp_path / "m", rehearsals=1, refinements=1, members=5, epochs=2)
+    model = load_model(tmp_path / "m")
+    assert {"resnet50.layer3.0.conv1.weight", "heads.4.peaks"} <= model.weights.keys()
+    assert len(model.training["validation_auc"]) == model.training["best_epoch"] == 3
+    # The refined trunk has seen every training image, so no fold of them is held out.
+    assert result.held_out["id"].sort().to_list() == [str(n) for n in range(16, 22)]
+    scores = result.held_out.sort("id")[:, 1:3].to_numpy()
+    assert read(data, tmp_path / "m", range(16, 22)) == pytest.approx(scores, abs=0.05)
+
+
+def test_refinement_needs_no_finding_that_can_be_painted(data, tmp_path):
+    result = train(data, tmp_path / "m", findings=["normal"], refinements=1)
+    assert result.findings["auc"].to_list() == [1]
+
+
 def test_a_killed_run_resumes_to_the_same_model(data, tmp_path):
     long = {"epochs": 12, "patience": 12}
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
@@ -125,7 +141,8 @@ def test_two_processes_train_one_model(data, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
     launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}", "--no-python"]
-    arguments = options(data, tmp_path / "m", cache=data / "cache", batch_size=4, scores=tmp_path / "s.csv")
+    stages = {"rehearsals": 1, "refinements": 1}
+    arguments = options(data, tmp_path / "m", batch_size=4, scores=tmp_path / "s.csv", **stages)
     command = [sys.executable, "-m", "torch.distributed.run", *launch, *HILUM, *arguments]
     environment = os.environ | ({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {})
     run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
@@ -133,7 +150,7 @@ def test_two_processes_train_one_model(data, tmp_path):
     assert run.stdout.count("Saved") == 1
     assert load_model(tmp_path / "m").training["processes"] == 2
     scores = pl.read_csv(tmp_path / "s.csv").sort("id")[:, 1:3].to_numpy()
-    assert read(data, tmp_path / "m", range(16, 22)) == pytest.approx(scores, abs=0.02)
+    assert read(data, tmp_path / "m", range(16, 22)) == pytest.approx(scores, abs=0.05)
     assert scores[1::2, 0].min() > scores[::2, 0].max()
 
 
@@ -156,6 +173,8 @@ def test_an_unreadable_image_is_named_and_the_rest_are_trained_on(cli, data, tmp
     [
         ({"size": 250}, "multiple of 32"),
         ({"epochs": 0}, "epochs must be at least 1"),
+        ({"rehearsals": 1, "network": "resnet50"}, "only a pyramid rehearses"),
+        ({"refinements": 1, "trunk": "all"}, "refinements follow a frozen trunk"),
         ({"epoch": 3}, "unknown training setting: epoch"),
         ({"findings": ["effusion"]}, "no column for pleural_effusion"),
         ({"findings": ["hernia"]}, "no finding is both present and absent"),

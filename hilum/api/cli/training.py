@@ -50,6 +50,12 @@ def train(
     trunk: Annotated[
         Literal["frozen", "last", "all"] | None, typer.Option(help="Which of the backbones' layers to tune.")
     ] = None,
+    rehearsals: Annotated[
+        int | None, typer.Option(help="Epochs in which the last stage first learns to find painted lesions.")
+    ] = None,
+    refinements: Annotated[
+        int | None, typer.Option(help="Epochs at the end that tune the last stage together with the heads.")
+    ] = None,
     members: Annotated[int | None, typer.Option(help="Heads to average.")] = None,
     copies: Annotated[
         int | None, typer.Option(help="Copies of each image whose frozen features are kept. 0 on a GPU.")
@@ -86,6 +92,8 @@ def train(
         network=network,
         size=size,
         trunk=trunk,
+        rehearsals=rehearsals,
+        refinements=refinements,
         members=members,
         copies=copies,
         epochs=epochs,

@@ -21,6 +21,9 @@ NETWORKS = ("vgg16+resnet50", "vgg16+densenet121", "resnet50", "densenet121")
 # Whitened features are bytes: this many steps to a standard deviation, around 128.
 FEATURE_STEPS = 16
 
+# A lesion's map holds its log-odds divided by the sharpness. Its peak is their soft maximum, centred and scaled.
+PEAK_SHARPNESS, PEAK_TYPICAL, PEAK_GAIN = 2.0, 5.0, 2.0
+
 
 @dataclass(frozen=True)
 class Architecture:

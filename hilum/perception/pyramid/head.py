@@ -5,8 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hilum.perception.pyramid.architecture import DILATIONS, GROUPS, Architecture, Weights
-from hilum.perception.pyramid.operators import GraphWriter
+from hilum.perception.pyramid.architecture import (
+    DILATIONS,
+    GROUPS,
+    PEAK_GAIN,
+    PEAK_SHARPNESS,
+    PEAK_TYPICAL,
+    Architecture,
+    Floats,
+    Weights,
+)
+from hilum.perception.pyramid.operators import GraphWriter, scalar
 
 
 def evidence_maps(
@@ -17,7 +26,22 @@ def evidence_maps(
     maps = [
         head.evidence(head.pyramid(features) if architecture.is_pyramid else features[0]) for head in heads
     ]
-    return graph.op("Mean", *maps)
+    mean = graph.op("Mean", *maps)
+    if "heads.0.peaks" not in weights:
+        return mean
+    says = np.mean([weights[f"heads.{member}.peaks"] for member in range(architecture.members)], axis=0)
+    # Doubling by linear interpolation keeps a map's mean.
+    doubled = graph.op("Resize", mean, "", np.array([1, 1, 2, 2], np.float32), mode="linear")
+    return graph.op("Add", doubled, _peaks(graph, features[-1], PEAK_GAIN * says))
+
+
+def _peaks(graph: GraphWriter, top: str, says: Floats) -> str:
+    """What the lesions' peaks add to each finding, spread as the lesions' maps are. `says` is `(findings, lesions)`."""
+    op = graph.op
+    maps = op("Gather", top, np.arange(-says.shape[1], 0, dtype=np.int64), axis=1)
+    maps = op("Mul", maps, scalar(PEAK_SHARPNESS))
+    lift = op("Sub", op("ReduceLogSumExp", maps, axes=[2, 3]), op("GlobalAveragePool", maps))
+    return graph.conv(op("Add", maps, lift), says[:, :, None, None], -PEAK_TYPICAL * says.sum(axis=1))
 
 
 @dataclass(frozen=True)

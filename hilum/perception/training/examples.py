@@ -41,11 +41,15 @@ class Examples:
         return [int(row) for row in np.flatnonzero(~self.validation)]
 
     def picture(self, row: int, copy: int, recipe: Recipe) -> Floats:
-        """The network's input. Copy 0 is what reading sees; each other is augmented in its own fixed way."""
+        """The network's input."""
+        return equalise(self.pixels(row, copy, recipe))
+
+    def pixels(self, row: int, copy: int, recipe: Recipe) -> Floats:
+        """Copy 0 is what reading sees; each other is augmented in its own fixed way."""
         image = square(load_radiograph(self.paths[row]).pixels, pyramid_input(recipe.architecture.size))
         if copy:
             image = recipe.augmentation(image, np.random.default_rng([recipe.seed, copy, row]))
-        return equalise(image)
+        return image
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:

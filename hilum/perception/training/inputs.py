@@ -1,10 +1,13 @@
 """What each training step is fed: pictures, or a frozen trunk's features from disk."""
 
+from abc import ABC, abstractmethod
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from hilum.core.files import replacing
@@ -20,9 +23,19 @@ Item = tuple[list[NDArray[Any]], int]
 
 
 @dataclass(frozen=True)
-class Pictures:
+class Inputs(ABC):
     examples: Examples
     recipe: Recipe
+
+    @abstractmethod
+    def __getitem__(self, key: Key) -> Item: ...
+
+
+class Pictures(Inputs):
+    def __getitems__(self, keys: list[Key]) -> list[Item]:
+        """torch's loader asks for a batch through this. A processor's other cores would idle meanwhile."""
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            return list(pool.map(self.__getitem__, keys))
 
     def __getitem__(self, key: Key) -> Item:
         row, epoch = key
@@ -30,11 +43,9 @@ class Pictures:
 
 
 @dataclass(frozen=True)
-class Features:
+class Features(Inputs):
     """A file for each copy, holding each row's whitened maps as bytes, channels last."""
 
-    examples: Examples
-    recipe: Recipe
     folder: Path
 
     def __getitem__(self, key: Key) -> Item:

@@ -1,74 +1,66 @@
 """The training loop. Accelerate looks after devices, mixed precision and several processes."""
 
 import math
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 import torch
 from accelerate import Accelerator
-from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
-from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch import Tensor, nn
 from torch.utils.data import DataLoader, Subset
 
 from hilum.core.batches import cores
 from hilum.core.errors import HilumError, logger, notice
 from hilum.core.files import replacing
-from hilum.core.metrics import auc
 from hilum.core.progress import progress
 from hilum.perception.pyramid.architecture import Floats
-from hilum.perception.training.inputs import Features, Key, Pictures
-from hilum.perception.training.network import Network
+from hilum.perception.training.inputs import Inputs, Key
+from hilum.perception.training.network import learned
+from hilum.perception.training.recipe import Recipe
 
 _WARM_UP = 0.1
 
 
-class Loop:
-    """Trains `network` in place. All chance follows from the seed and the epoch, so a resumed run ends as
-    an unbroken one would. `taught` is `(rows, members)`: whether that member may learn from that row."""
+class Loop(ABC):
+    """Trains `network` in place; a subclass says on what. All chance follows from the seed and the epoch, so a
+    resumed run ends as an unbroken one would. The network's `trunk` learns more slowly than the rest."""
 
-    def __init__(
-        self,
-        accelerator: Accelerator,
-        network: Network,
-        inputs: Pictures | Features,
-        taught: NDArray[np.bool_],
-    ) -> None:
+    title = "epoch"
+
+    def __init__(self, accelerator: Accelerator, network: nn.Module, inputs: Inputs, recipe: Recipe) -> None:
         self.history: list[float] = []
         self._accelerator, self._network, self._inputs = accelerator, network, inputs
-        self._recipe, self._examples = recipe, examples = inputs.recipe, inputs.examples
-        self._best = network.learned()
-        rarity = examples.targets[examples.training_rows].mean(axis=0) ** -recipe.balance
-        self._targets, self._importance, self._taught = (
-            torch.tensor(values, dtype=torch.float32, device=accelerator.device)
-            for values in (examples.targets, rarity / rarity.mean(), taught)
-        )
+        self._recipe, self._examples = recipe, inputs.examples
+        self._best = learned(network)
         network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._model, self._optimiser = accelerator.prepare(network, self._new_optimiser())
 
+    @abstractmethod
+    def _loss(self, inputs: list[Tensor], rows: Tensor, random: np.random.Generator) -> Tensor: ...
+
+    @abstractmethod
+    def _validation_auc(self) -> float: ...
+
     def run(self, checkpoint: Path) -> None:
         """Trains until the epochs or the patience run out, and leaves the best epoch's weights in place."""
-        recipe, validation = self._recipe, np.flatnonzero(self._examples.validation)
+        recipe = self._recipe
         if checkpoint.exists():
             self._restore(checkpoint)
-            notice(f"resuming after epoch {len(self.history)}")
+            notice(f"resuming after {self.title} {len(self.history)}")
         while len(self.history) < recipe.epochs and len(self.history) - self.best_epoch < recipe.patience:
-            self._train(len(self.history) + 1)
-            scores = self.log_odds(validation.tolist()).mean(axis=1)
-            truth = self._examples.positive[validation]
-            self.history.append(
-                float(np.nanmean([auc(*column) for column in zip(truth.T, scores.T, strict=True)]))
-            )
-            if self.best_epoch == len(self.history):
-                self._best = self._network.learned()
+            self._train(epoch := len(self.history) + 1)
+            self.history.append(self._validation_auc())
+            if self.best_epoch == epoch:
+                self._best = learned(self._network)
             if self._accelerator.is_main_process:
                 self._save(checkpoint)
             logger.info(
-                "epoch %d of %d: validation AUC %.4f", len(self.history), recipe.epochs, self.history[-1]
+                "%s %d of %d: validation AUC %.4f", self.title, epoch, recipe.epochs, self.history[-1]
             )
         self._network.load_state_dict(self._best, strict=False)
 
@@ -77,13 +69,11 @@ class Loop:
         return int(np.argmax(self.history)) + 1 if self.history else 0
 
     @torch.no_grad()
-    def log_odds(self, rows: Sequence[int]) -> Floats:
-        """`(rows, members, findings)`, gathered from all processes."""
+    def _evaluate(self, rows: Sequence[int], score: Callable[[list[Tensor]], Tensor]) -> Floats:
+        """`score` of the rows' unaugmented inputs, gathered from all processes."""
         self._model.eval()
         batches = self._batches([(row, 0) for row in rows], self._recipe.batch_size)
-        scores = torch.cat(
-            [self._accelerator.gather_for_metrics(self._model(inputs)) for inputs, _ in batches]
-        )
+        scores = torch.cat([self._accelerator.gather_for_metrics(score(inputs)) for inputs, _ in batches])
         if not scores.isfinite().all():
             raise HilumError("training diverged; try a lower learning rate")
         return scores.cpu().numpy()
@@ -97,17 +87,10 @@ class Loop:
         steps = max(1, len(rows) // (size * processes))
         keys = [(int(row), epoch) for row in np.resize(rows, steps * size * processes)]
         self._model.train()
-        with progress(f"epoch {epoch}", steps) as advance:
+        with progress(f"{self.title} {epoch}", steps) as advance:
             for step, (inputs, at) in enumerate(self._batches(keys, size)):
                 self._set_rate((epoch - 1 + (step + 0.5) / steps) / recipe.epochs)
-                targets = self._targets[at]
-                if recipe.cached and recipe.mixup:
-                    share = float(random.beta(recipe.mixup, recipe.mixup))
-                    inputs, targets = _blended(inputs, targets, self._taught[at], share)
-                scores = self._model(inputs)
-                targets = targets[:, None].expand_as(scores)
-                weights = self._taught[at, :, None] * self._importance
-                self._accelerator.backward(binary_cross_entropy_with_logits(scores, targets, weights))
+                self._accelerator.backward(self._loss(inputs, at, random))
                 self._optimiser.step()
                 self._optimiser.zero_grad()
                 advance(1)
@@ -126,7 +109,7 @@ class Loop:
         recipe, groups = self._recipe, defaultdict(list)
         for name, parameter in self._network.named_parameters():
             if parameter.requires_grad:
-                in_head = name.startswith("heads.")
+                in_head = not name.startswith("trunk.")
                 decay = recipe.weight_decay if in_head and parameter.ndim > 1 else 0
                 groups[recipe.learning_rate * (1 if in_head else recipe.trunk_share), decay].append(parameter)
         settings = [
@@ -143,7 +126,7 @@ class Loop:
 
     def _save(self, checkpoint: Path) -> None:
         """As safetensors, since Accelerate's own checkpoints are pickles."""
-        parts = {"now": self._network.learned(), "best": self._best, **self._optimiser.state_dict()["state"]}
+        parts = {"now": learned(self._network), "best": self._best, **self._optimiser.state_dict()["state"]}
         tensors = {
             f"{part}/{name}": t.contiguous() for part, some in parts.items() for name, t in some.items()
         }
@@ -167,16 +150,3 @@ class Loop:
             for n, some in parts.items()
         }
         self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": state})
-
-
-def _blended(
-    features: list[Tensor], targets: Tensor, taught: Tensor, share: float
-) -> tuple[list[Tensor], Tensor]:
-    """Mixup. Partners teach the same members, so that no member sees a study that it is to leave out."""
-    partners = torch.arange(len(targets), device=targets.device)
-    for kind in torch.unique(taught, dim=0):
-        alike = (taught == kind).all(dim=1)
-        partners[alike] = partners[alike].roll(1)
-    spread = math.hypot(share, 1 - share)  # Whitened features keep their unit variance.
-    blends = [x.float().lerp_(x[partners].float(), share).div_(spread) for x in features]
-    return blends, targets.lerp(targets[partners], share)

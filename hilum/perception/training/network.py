@@ -7,7 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, max_pool2d, relu
 
-from hilum.perception.pyramid.architecture import DILATIONS, FEATURE_STEPS, GROUPS, Architecture, Weights
+from hilum.perception.pyramid.architecture import (
+    DILATIONS,
+    FEATURE_STEPS,
+    GROUPS,
+    PEAK_GAIN,
+    PEAK_SHARPNESS,
+    PEAK_TYPICAL,
+    Architecture,
+    Weights,
+)
 from hilum.perception.pyramid.backbones import timm_name
 from hilum.perception.training.recipe import Tuning
 
@@ -66,9 +75,13 @@ class LinearHead(nn.Module):
 
 
 class PyramidHead(LinearHead):
-    """Dilated blocks cascaded with max pooling, each scale joining on the way, then second-order pooling."""
+    """Dilated blocks cascaded with max pooling, each scale joining on the way, then second-order pooling.
 
-    def __init__(self, architecture: Architecture, prevalence: Tensor) -> None:
+    The top scale's last `lesions` channels are maps of lesions. Their peaks go straight to the log-odds too, since
+    an average over the picture dilutes a small one.
+    """
+
+    def __init__(self, architecture: Architecture, prevalence: Tensor, lesions: int = 0) -> None:
         super().__init__(architecture.pooled, prevalence)
         widths = architecture.widths
         self.laterals = nn.ModuleList(
@@ -78,6 +91,15 @@ class PyramidHead(LinearHead):
         self.blocks = nn.ModuleList(DilatedBlock(width) for width in (*widths, widths[-1]))
         self.norm = nn.GroupNorm(GROUPS, widths[-1])
         self.second_order = nn.Conv2d(widths[-1], architecture.pooled, 1)
+        self.peaks = nn.Parameter(torch.zeros(len(prevalence), lesions)) if lesions else None
+
+    def forward(self, features: Sequence[Tensor]) -> Tensor:
+        log_odds = super().forward(features)
+        if self.peaks is None:
+            return log_odds
+        maps = features[-1][:, -self.peaks.shape[1] :].float()
+        peaks = (PEAK_SHARPNESS * maps).logsumexp(dim=(2, 3))
+        return log_odds + (PEAK_GAIN * (peaks[:, None] - PEAK_TYPICAL) * self.peaks).sum(dim=2)
 
     def maps(self, features: Sequence[Tensor]) -> Tensor:
         x = self.laterals[0](features[0])
@@ -137,11 +159,13 @@ class Network(nn.Module):
     """Each member's log-odds, `(images, members, findings)`; from pictures, or without a trunk
     from cached features; both come channels last."""
 
-    def __init__(self, architecture: Architecture, prevalence: Tensor, trunk: Trunk | None = None) -> None:
+    def __init__(
+        self, architecture: Architecture, prevalence: Tensor, trunk: Trunk | None = None, lesions: int = 0
+    ) -> None:
         super().__init__()
         self.trunk = trunk
         self.heads = nn.ModuleList(
-            PyramidHead(architecture, prevalence)
+            PyramidHead(architecture, prevalence, lesions)
             if architecture.is_pyramid
             else LinearHead(architecture.joined(architecture.scales[0]), prevalence)
             for _ in range(architecture.members)
@@ -157,14 +181,15 @@ class Network(nn.Module):
             features = self.trunk(maps[0])
         return torch.stack([head(features) for head in self.heads], dim=1)
 
-    def learned(self) -> dict[str, Tensor]:
-        """What training changes: the heads, and the trunk's tuned parameters."""
-        tuned = {name for name, parameter in self.named_parameters() if parameter.requires_grad}
-        return {
-            name: values.detach().to("cpu", copy=True).contiguous()
-            for name, values in self.state_dict().items()
-            if name in tuned or name.startswith("heads.")
-        }
+
+def learned(network: nn.Module) -> dict[str, Tensor]:
+    """What training changes: the parameters that are not frozen, and the heads' statistics."""
+    tuned = {name for name, parameter in network.named_parameters() if parameter.requires_grad}
+    return {
+        name: values.detach().to("cpu", copy=True).contiguous()
+        for name, values in network.state_dict().items()
+        if name in tuned or name.startswith("heads.")
+    }
 
 
 def _backbone(name: str, architecture: Architecture) -> nn.Module:

@@ -9,6 +9,16 @@ from hilum.perception.training.augmentation import HOSPITALS, PAPER, Augmentatio
 
 Tuning = Literal["frozen", "last", "all"]
 
+_LEAST = {
+    "rehearsals": 0,
+    "refinements": 0,
+    "copies": 0,
+    "batch_size": 2,
+    "epochs": 1,
+    "patience": 1,
+    "seed": 0,
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
@@ -17,6 +27,10 @@ class Recipe:
     architecture: Architecture = field(default_factory=Architecture)
     trunk: Tuning = "frozen"
     """Which of the backbones' layers are tuned."""
+    rehearsals: int = 0
+    """Epochs in which the last stage first learns to find painted lesions."""
+    refinements: int = 0
+    """Epochs at the end in which the last stage is tuned together with the heads."""
     copies: int = 4
     """A frozen trunk's features are kept on disk for this many copies of each image, all but one of them
     augmented. With 0, the trunk runs on a new copy in every epoch."""
@@ -45,9 +59,13 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.trunk not in get_args(Tuning):
             raise UsageError(f"unknown trunk {self.trunk!r}; choose from {', '.join(get_args(Tuning))}")
-        for name, least in {"copies": 0, "batch_size": 2, "epochs": 1, "patience": 1, "seed": 0}.items():
+        for name, least in _LEAST.items():
             if getattr(self, name) < least:
                 raise UsageError(f"{name.replace('_', ' ')} must be at least {least}")
+        if self.refinements and self.trunk != "frozen":
+            raise UsageError("refinements follow a frozen trunk; give a tuned one 0 refinements")
+        if self.rehearsals and not self.architecture.is_pyramid:
+            raise UsageError("only a pyramid rehearses; give a baseline 0 rehearsals")
         if not self.learning_rate > 0:
             raise UsageError("the learning rate must be above 0")
 
@@ -66,12 +84,14 @@ class Recipe:
     @property
     def bagged(self) -> bool:
         """Each of five or more heads on a frozen trunk leaves out a fold of patients, and scores it unseen."""
-        return self.trunk == "frozen" and self.architecture.members >= 5
+        return self.trunk == "frozen" and not self.refinements and self.architecture.members >= 5
 
 
 PRESETS = {
     "default": Recipe(),
-    "bundled": Recipe(architecture=Architecture(members=5), copies=5),
+    "bundled": Recipe(
+        architecture=Architecture(members=4), rehearsals=10, refinements=4, copies=5, mixup=0, epochs=8
+    ),
     "paper": Recipe(
         architecture=Architecture(size=512, halve_vgg=False),
         trunk="all",

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 from safetensors.numpy import save
+from torch import Tensor
 
 from hilum.core.calibration import sigmoid
 from hilum.core.files import StrPath, replacing
@@ -19,10 +20,13 @@ from hilum.perception.pyramid.backbones import pretrained_weights, read_weights
 from hilum.perception.pyramid.stored import Model
 from hilum.perception.training.activations import activation_ranges, halved, whitening
 from hilum.perception.training.examples import Examples
+from hilum.perception.training.findings import FindingLoop
 from hilum.perception.training.inputs import Features, Pictures
-from hilum.perception.training.loop import Loop
-from hilum.perception.training.network import Network, Trunk
+from hilum.perception.training.lesions import LESIONS
+from hilum.perception.training.network import Network, Trunk, learned
 from hilum.perception.training.recipe import Recipe
+from hilum.perception.training.refinement import Refinement
+from hilum.perception.training.rehearsal import Finder, Rehearsal
 from hilum.perception.training.targets import calibrate, population_weights
 
 
@@ -65,26 +69,43 @@ def train_model(
         replace(architecture, members=1, widths=(), pooled=0),
         recipe.augmentation,
         recipe.seed,
+        recipe.rehearsals and (recipe.rehearsals, examples.findings, examples.targets.tobytes()),
     )
     folder = cache / f"features-{_digest(seen)}"
     labels = (examples.targets.tobytes(), examples.positive.tobytes(), examples.patients.tobytes())
     checkpoint = folder / f"checkpoint-{_digest((recipe, labels))}.safetensors"
 
-    inputs = Features(examples, recipe, folder) if recipe.cached else Pictures(examples, recipe)
     with accelerator.main_process_first():
         pretrained = pretrained_weights(architecture, backbones)
         measured = _measured(examples, recipe, pretrained, folder / "trunk.safetensors")
-        if isinstance(inputs, Features):
+    if recipe.rehearsals:
+        torch.manual_seed(recipe.seed)
+        finder = Finder(architecture, {**pretrained, **measured})
+        Rehearsal(accelerator, finder, examples, recipe).run(folder / "rehearsal.safetensors")
+        tuned = {name: tensor for name, tensor in learned(finder).items() if name.startswith("trunk.")}
+        measured = _updated(measured, tuned | finder.projection(), examples, recipe, pretrained)
+
+    inputs = Features(examples, recipe, folder) if recipe.cached else Pictures(examples, recipe)
+    if isinstance(inputs, Features):
+        with accelerator.main_process_first():
             inputs.fill({**pretrained, **measured})
 
     torch.manual_seed(recipe.seed)
     trunk = None if recipe.cached else Trunk(architecture, {**pretrained, **measured}, recipe.trunk)
-    network = Network(architecture, torch.tensor(examples.targets[rows].mean(axis=0)), trunk)
+    prevalence = torch.tensor(examples.targets[rows].mean(axis=0))
+    network = Network(architecture, prevalence, trunk, len(LESIONS) if recipe.rehearsals else 0)
     taught = np.repeat(~examples.validation[:, None], architecture.members, axis=1)
     if recipe.bagged:
         taught[rows, patient_folds(examples.patients[rows], architecture.members, seed=recipe.seed)] = False
-    loop = Loop(accelerator, network, inputs, taught)
+    loop = FindingLoop(accelerator, network, inputs, taught)
     loop.run(checkpoint)
+    history = loop.history
+    if recipe.refinements:
+        refined = Network(architecture, prevalence, Trunk(architecture, {**pretrained, **measured}, "last"))
+        refined.heads = network.heads
+        network, loop = refined, Refinement(accelerator, refined, examples, recipe)
+        loop.run(checkpoint.with_stem(f"{checkpoint.stem}-refined"))
+        history = history + loop.history
 
     held = np.flatnonzero(~taught.all(axis=1))
     unseen = ~taught[held, :, None]
@@ -99,23 +120,15 @@ def train_model(
         log_odds * [c.slope for c in findings.values()] + [c.intercept for c in findings.values()]
     )
 
-    weights = dict(measured)
-    for name, tensor in network.learned().items():
-        if tensor.is_floating_point():  # Only kernels are large enough for rounding to be worth it.
-            weights[name.removeprefix("trunk.")] = (
-                halved(tensor.numpy()) if tensor.ndim == 4 else tensor.numpy()
-            )
-    if recipe.trunk != "frozen":
-        picture = partial(examples.picture, copy=1, recipe=recipe)
-        weights.update(activation_ranges(architecture, {**pretrained, **weights}, picture, rows))
+    weights = _updated(measured, learned(network), examples, recipe, pretrained)
     record = {
         "recipe": {key: value for key, value in asdict(recipe).items() if key != "architecture"},
         "training_images": len(rows),
         "validation_images": int(examples.validation.sum()),
         "population_studies": len(examples.population),
         "processes": accelerator.num_processes,
-        "best_epoch": loop.best_epoch,
-        "validation_auc": [round(value, 4) for value in loop.history],
+        "best_epoch": len(history) - len(loop.history) + loop.best_epoch,
+        "validation_auc": [round(value, 4) for value in history],
     }
     return Trained(Model(architecture, findings, weights, record), held_out)
 
@@ -129,6 +142,22 @@ def _measured(examples: Examples, recipe: Recipe, pretrained: Weights, path: Pat
         with replacing(path) as temporary:
             temporary.write_bytes(save({**ranges, **components}))
     return read_weights(path)
+
+
+def _updated(
+    weights: Weights, changed: dict[str, Tensor], examples: Examples, recipe: Recipe, pretrained: Weights
+) -> Weights:
+    """`weights` with what was learned, and new ranges if the trunk is among it."""
+    weights = dict(weights)
+    for name, tensor in changed.items():
+        if tensor.is_floating_point():  # Only kernels are large enough for rounding to be worth it.
+            weights[name.removeprefix("trunk.")] = (
+                halved(tensor.numpy()) if tensor.ndim == 4 else tensor.numpy()
+            )
+    if any(name.startswith("trunk.") for name in changed):
+        sample = partial(examples.picture, copy=1, recipe=recipe), examples.training_rows
+        weights.update(activation_ranges(recipe.architecture, {**pretrained, **weights}, *sample))
+    return weights
 
 
 def _digest(settings: object) -> str:

@@ -11,8 +11,8 @@ from hilum.perception.pyramid.contrast import equalise
 from hilum.perception.pyramid.detector import PyramidDetector
 from hilum.perception.pyramid.stored import Calibration, Model
 from hilum.perception.training.activations import activation_ranges, whitening
-from hilum.perception.training.loop import _blended
-from hilum.perception.training.network import Network, Trunk
+from hilum.perception.training.findings import _blended
+from hilum.perception.training.network import Network, Trunk, learned
 
 SMALL = {"size": 224, "components": (4, 8, 16), "widths": (16, 16, 32), "pooled": 32, "members": 2}
 
@@ -25,22 +25,27 @@ def picture(seed):
 
 
 @pytest.mark.parametrize(
-    ("name", "halve"),
-    [("vgg16+resnet50", True), ("vgg16+densenet121", False), ("resnet50", True), ("densenet121", True)],
+    ("name", "halve", "lesions"),
+    [
+        ("vgg16+resnet50", True, 3),
+        ("vgg16+densenet121", False, 0),
+        ("resnet50", True, 0),
+        ("densenet121", True, 0),
+    ],
 )
-def test_reading_computes_what_training_does(name, halve):
+def test_reading_computes_what_training_does(name, halve, lesions):
     architecture = Architecture(name, halve_vgg=halve, **SMALL)
     weights = dict(pretrained_weights(architecture))
     for measure in (activation_ranges, whitening):
         weights |= measure(architecture, weights, lambda n: equalise(picture(n)), range(2))
     torch.manual_seed(0)
-    network = Network(architecture, torch.tensor([0.3, 0.5]), Trunk(architecture, weights)).eval()
+    network = Network(architecture, torch.tensor([0.3, 0.5]), Trunk(architecture, weights), lesions).eval()
     for tensor in network.heads.state_dict().values():
         if tensor.is_floating_point():
             tensor += torch.rand_like(tensor) * 0.1 - 0.05
     with torch.no_grad():
         expected = network([torch.tensor(equalise(picture(5)))[None, :, :, None]]).mean(dim=1).numpy()
-    weights |= {key: tensor.numpy() for key, tensor in network.learned().items()}
+    weights |= {key: tensor.numpy() for key, tensor in learned(network).items()}
     model = Model(architecture, dict.fromkeys("ab", Calibration(1, 0, 0.5)), weights)
     for precision, tolerance in (("float32", 1e-3), ("int8", 0.1)):
         read = PyramidDetector(model, precision=precision).predict(picture(5)[None, None])
