@@ -87,12 +87,14 @@ def _decode(data: bytes, dataset: Dataset, header: Header) -> Radiograph:
         samples = pixel_array(dataset, correct_unused_bits=False, view_only=True)
     if samples.shape[:2] != (header.rows, header.columns) or samples.shape[2:] not in ((), (3,)):
         raise InputError("the file has several frames; only single-frame images are read")
+    depths = {int(dataset.BitsStored), int(dataset.BitsAllocated)}
     if dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
         samples = apply_color_lut(samples, dataset)[..., :3]
         dataset = Dataset()
     grey, colour = to_grey(samples)
-    if syntax == uid.JPEGBaseline8Bit:
-        require_whole_jpeg(grey)
+    if syntax in uid.JPEGTransferSyntaxes:
+        for bits in depths:  # Writers give the stream either.
+            require_whole_jpeg(grey, bits)
     return Radiograph(*display(grey, dataset), header, colour)
 
 

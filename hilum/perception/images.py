@@ -79,9 +79,10 @@ def _blaming_the_file(kind: str) -> Iterator[None]:
         raise InputError(f"the {kind} file is damaged or truncated ({cause})") from error
 
 
-def require_whole_jpeg(grey: NDArray[Any]) -> None:
+def require_whole_jpeg(grey: NDArray[Any], bits: int = 8) -> None:
     """Where a stream's end marker comes early, libjpeg raises nothing and fills the rest with middle grey."""
-    if (grey[-16:] == 128).all() and (grey[0] != 128).any():
+    middle = 2 ** (bits - 1)
+    if np.isin(grey[-16:], (middle, -middle)).all() and (grey[0] != grey[-1]).any():
         raise InputError("the JPEG data is truncated: the picture's lower part is missing")
 
 

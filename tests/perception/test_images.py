@@ -9,13 +9,14 @@ import zlib
 import cv2
 import gdcm
 import numpy as np
+import pydicom
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 from pydicom import Dataset, uid
-from pydicom.encaps import encapsulate
+from pydicom.encaps import encapsulate, generate_frames
 
 from hilum.core.errors import InputError
 from hilum.perception.images import load_radiograph, open_image
@@ -312,3 +313,13 @@ def test_a_picture_with_its_lower_part_filled_in_is_an_error():
     noise[128:] = 0
     for data in (picture(noise, "JPEG"), dicom(noise)):
         assert shown(data)[-1] == 0
+
+
+def test_a_lossless_jpeg_that_ends_early_is_an_error(shared):
+    content = pydicom.dcmread(shared / "data/dicom/tibia-jpeg-lossless.dcm")
+    stream = next(generate_frames(content.PixelData, number_of_frames=1))
+    content.PixelData = encapsulate([stream[: len(stream) * 9 // 20 * 2] + b"\xff\xd9"])
+    file = io.BytesIO()
+    content.save_as(file)
+    with pytest.raises(InputError, match="lower part is missing"):
+        shown(file.getvalue())
