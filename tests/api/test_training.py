@@ -113,6 +113,14 @@ def test_a_rehearsed_and_refined_model_is_stored_and_read(data, tmp_path):
     assert read(data, tmp_path / "m", range(16, 22)) == pytest.approx(scores, abs=0.05)
 
 
+def test_rehearsal_refuses_pictures_without_lungs(data, tmp_path):
+    (tmp_path / "images").mkdir()
+    for n in range(COUNT):
+        cv2.imwrite(str(tmp_path / f"images/{n}.png"), np.tile(np.arange(224, dtype=np.uint8), (224, 1)))
+    with pytest.raises(hilum.InputError, match="lungs to paint in were found in only 0 of"):
+        hilum.train(tmp_path / "images", data / "truth.csv", tmp_path / "m", rehearsals=1, **QUICK)
+
+
 def test_refinement_needs_no_finding_that_can_be_painted(data, tmp_path):
     result = train(data, tmp_path / "m", findings=["normal"], refinements=1)
     assert result.findings["auc"].to_list() == [1]
@@ -175,6 +183,7 @@ def test_an_unreadable_image_is_named_and_the_rest_are_trained_on(cli, data, tmp
         ({"epochs": 0}, "epochs must be at least 1"),
         ({"rehearsals": 1, "network": "resnet50"}, "only a pyramid rehearses"),
         ({"refinements": 1, "trunk": "all"}, "refinements follow a frozen trunk"),
+        ({"rehearsals": 1, "components": (4, 4, 8)}, "at least 9 components"),
         ({"epoch": 3}, "unknown training setting: epoch"),
         ({"findings": ["effusion"]}, "no column for pleural_effusion"),
         ({"findings": ["hernia"]}, "no finding is both present and absent"),

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from hilum.core.metrics import auc
 from hilum.perception.pyramid.architecture import Floats
 from hilum.perception.training.inputs import Inputs
-from hilum.perception.training.loop import Loop
+from hilum.perception.training.loop import Loop, mean_auc
 from hilum.perception.training.network import Network
 
 
@@ -37,7 +36,9 @@ class FindingLoop(Loop):
 
     def _loss(self, inputs: list[Tensor], rows: Tensor, random: np.random.Generator) -> Tensor:
         recipe, targets = self._recipe, self._targets[rows]
-        if recipe.cached and recipe.mixup:
+        if (
+            recipe.cached and recipe.mixup and not recipe.rehearsals
+        ):  # A blend would dilute the lesions' peaks.
             share = float(random.beta(recipe.mixup, recipe.mixup))
             inputs, targets = _blended(inputs, targets, self._taught[rows], share)
         return self._error(self._model(inputs), targets, self._taught[rows, :, None])
@@ -48,8 +49,7 @@ class FindingLoop(Loop):
 
     def _validation_auc(self) -> float:
         rows = np.flatnonzero(self._examples.validation)
-        scores, truth = self.log_odds(rows.tolist()).mean(axis=1), self._examples.positive[rows]
-        return float(np.nanmean(list(map(auc, truth.T, scores.T))))
+        return mean_auc(self._examples.positive[rows], self.log_odds(rows.tolist()).mean(axis=1))
 
 
 def _blended(

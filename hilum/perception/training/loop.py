@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 import torch
 from accelerate import Accelerator
+from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Subset
@@ -17,6 +18,7 @@ from torch.utils.data import DataLoader, Subset
 from hilum.core.batches import cores
 from hilum.core.errors import HilumError, logger, notice
 from hilum.core.files import replacing
+from hilum.core.metrics import auc
 from hilum.core.progress import progress
 from hilum.perception.pyramid.architecture import Floats
 from hilum.perception.training.inputs import Inputs, Key
@@ -24,6 +26,12 @@ from hilum.perception.training.network import learned
 from hilum.perception.training.recipe import Recipe
 
 _WARM_UP = 0.1
+
+
+def mean_auc(truth: NDArray[np.bool_], scores: Floats) -> float:
+    """Over the columns that have both classes; NaN if none has."""
+    areas = [area for area in map(auc, truth.T, scores.T) if not math.isnan(area)]
+    return float(np.mean(areas)) if areas else math.nan
 
 
 class Loop(ABC):
@@ -66,7 +74,10 @@ class Loop(ABC):
 
     @property
     def best_epoch(self) -> int:
-        return int(np.argmax(self.history)) + 1 if self.history else 0
+        """The latest, where validation cannot tell."""
+        if np.isnan(self.history).all():
+            return len(self.history)
+        return int(np.nanargmax(self.history)) + 1
 
     @torch.no_grad()
     def _evaluate(self, rows: Sequence[int], score: Callable[[list[Tensor]], Tensor]) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 from hilum.core.errors import UsageError
 from hilum.perception.pyramid.architecture import Architecture
 from hilum.perception.training.augmentation import HOSPITALS, PAPER, Augmentation
+from hilum.perception.training.lesions import LESIONS
 
 Tuning = Literal["frozen", "last", "all"]
 
@@ -66,6 +67,8 @@ class Recipe:
             raise UsageError("refinements follow a frozen trunk; give a tuned one 0 refinements")
         if self.rehearsals and not self.architecture.is_pyramid:
             raise UsageError("only a pyramid rehearses; give a baseline 0 rehearsals")
+        if self.rehearsals and self.architecture.components[-1] < len(LESIONS):
+            raise UsageError(f"rehearsal needs at least {len(LESIONS)} components at the top scale")
         if not self.learning_rate > 0:
             raise UsageError("the learning rate must be above 0")
 

@@ -52,7 +52,7 @@ class Refinement(FindingLoop):
             learning_rate=3e-4,
             trunk_share=0.2,
             weight_decay=0.1,
-            batch_size=16,
+            batch_size=min(16, recipe.batch_size),
             epochs=recipe.refinements,
             patience=recipe.refinements,
         )

@@ -14,13 +14,14 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, softplus
 
-from hilum.core.metrics import auc
+from hilum.core.errors import InputError
 from hilum.perception.pyramid.architecture import PEAK_SHARPNESS, Architecture, Weights
 from hilum.perception.pyramid.contrast import equalise
 from hilum.perception.training.examples import Examples
 from hilum.perception.training.inputs import Item, Key, Pictures
 from hilum.perception.training.lesions import LESIONS, paint, resemblance
-from hilum.perception.training.loop import Loop
+from hilum.perception.training.loop import Loop, mean_auc
+from hilum.perception.training.lungs import find_lungs
 from hilum.perception.training.network import Trunk
 from hilum.perception.training.recipe import Recipe
 
@@ -85,13 +86,20 @@ class Rehearsal(Loop):
     title = "rehearsal"
 
     def __init__(self, accelerator: Accelerator, finder: Finder, examples: Examples, recipe: Recipe) -> None:
+        sample = examples.training_rows[:: math.ceil(len(examples.training_rows) / 50)]
+        found = sum(bool(find_lungs(examples.pixels(row, 0, recipe))[0]) for row in sample)
+        if 4 * found < len(sample):
+            raise InputError(
+                f"lungs to paint in were found in only {found} of {len(sample)} training images that were tried; "
+                "rehearsal needs upright frontal chest X-rays with bone white, so give 0 rehearsals"
+            )
         own = replace(
             recipe,
             optimiser="adamw",
             learning_rate=5e-3,
             trunk_share=0.03,
             weight_decay=0,
-            batch_size=16,
+            batch_size=min(16, recipe.batch_size),
             epochs=recipe.rehearsals,
             patience=recipe.rehearsals,
         )
@@ -118,4 +126,4 @@ class Rehearsal(Loop):
             return torch.stack([self._model(inputs[0])[0], inputs[1]], dim=1).amax(dim=(3, 4))
 
         both = self._evaluate(np.flatnonzero(self._examples.validation).tolist(), peaks)
-        return float(np.nanmean(list(map(auc, both[:, 1].T >= _LESION, both[:, 0].T))))
+        return mean_auc(both[:, 1] >= _LESION, both[:, 0])

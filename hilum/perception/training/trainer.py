@@ -13,6 +13,7 @@ from safetensors.numpy import save
 from torch import Tensor
 
 from hilum.core.calibration import sigmoid
+from hilum.core.errors import notice
 from hilum.core.files import StrPath, replacing
 from hilum.core.folds import patient_folds
 from hilum.perception.pyramid.architecture import Floats, Weights
@@ -28,6 +29,8 @@ from hilum.perception.training.recipe import Recipe
 from hilum.perception.training.refinement import Refinement
 from hilum.perception.training.rehearsal import Finder, Rehearsal
 from hilum.perception.training.targets import calibrate, population_weights
+
+_NOISE = 0.01  # of a mean AUC on some hundred images
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +108,10 @@ def train_model(
         refined.heads = network.heads
         network, loop = refined, Refinement(accelerator, refined, examples, recipe)
         loop.run(checkpoint.with_stem(f"{checkpoint.stem}-refined"))
+        if (before := max(history)) > (after := max(loop.history)) + _NOISE:
+            notice(
+                f"refinement lowered the validation AUC from {before:.3f} to {after:.3f}; try 0 refinements"
+            )
         history = history + loop.history
 
     held = np.flatnonzero(~taught.all(axis=1))
