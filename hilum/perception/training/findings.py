@@ -22,7 +22,7 @@ class FindingLoop(Loop):
     def __init__(
         self, accelerator: Accelerator, network: Network, inputs: Inputs, taught: NDArray[np.bool_]
     ) -> None:
-        super().__init__(accelerator, network, inputs, inputs.recipe)
+        super().__init__(accelerator, network, inputs)
         targets = inputs.examples.targets
         rarity = targets[inputs.examples.training_rows].mean(axis=0) ** -inputs.recipe.balance
         self._targets, self._importance, self._taught = (
@@ -36,9 +36,8 @@ class FindingLoop(Loop):
 
     def _loss(self, inputs: list[Tensor], rows: Tensor, random: np.random.Generator) -> Tensor:
         recipe, targets = self._recipe, self._targets[rows]
-        if (
-            recipe.cached and recipe.mixup and not recipe.rehearsals
-        ):  # A blend would dilute the lesions' peaks.
+        # After a rehearsal, a blend would dilute the lesions' peaks.
+        if recipe.cached and recipe.mixup and not recipe.rehearsals:
             share = float(random.beta(recipe.mixup, recipe.mixup))
             inputs, targets = _blended(inputs, targets, self._taught[rows], share)
         return self._error(self._model(inputs), targets, self._taught[rows, :, None])

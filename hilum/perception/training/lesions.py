@@ -124,7 +124,7 @@ def _bands(b: Brush) -> Map:
         at = down + b.between(-0.025, 0.025), across + b.between(-0.03, 0.03)
         along, off = b.axes(at, tilt + b.between(-0.25, 0.25))
         off = off + b.between(-2, 2) * along**2 + b.between(0, 0.004) * b.noise(25)
-        taper = np.clip(1 - (along / b.between(0.04, 0.11)) ** 2, 0, 1)
+        taper = share(1 - (along / b.between(0.04, 0.11)) ** 2)
         band = _line(off, b.length(0.003, 0.02) * (0.4 + 0.6 * taper)) * taper * b.between(0.2, 0.55)
         shares = np.maximum(shares, band)
     haze = b.dome((down + 0.02, across), 0.08, 1.3) * b.between(0, 0.25)
@@ -173,7 +173,7 @@ def _heart(b: Brush) -> Map:
     (down, across), half = b.mediastinum(b.between(0.7, 0.8))
     along, off = b.axes((down + 0.03, across), b.between(0, 0.5) * (1 if across > 0.5 else -1))
     half = min(max(half, 0.14) + b.between(0.03, 0.07), 0.27)
-    ball = np.clip(1 - (along / half) ** 2 - (off / (half * b.between(0.8, 1))) ** 2, 0, 1)
+    ball = share(1 - (along / half) ** 2 - (off / (half * b.between(0.8, 1))) ** 2)
     solid = np.minimum(ball * b.between(2, 6), 1) ** 0.6
     return b.soft(solid, b.between(0.002, 0.005)) * b.between(0.75, 0.95)
 
@@ -234,5 +234,5 @@ def paint(image: Floats, lesions: Sequence[Lesion], random: np.random.Generator)
             air = np.maximum(tissue - (image + blurred(image, side / 100)) / 2, 0)
             change = shares * np.where(shares < 0, np.maximum(air, tissue / 4), air + 0.02)
             if (peak := np.abs(change).max()) > _FAINTEST:
-                image, place[:] = np.clip(image + change, 0, 1).astype(np.float32), np.abs(change) / peak
+                image, place[:] = share(image + change), np.abs(change) / peak
     return image, places

@@ -23,7 +23,6 @@ from hilum.core.progress import progress
 from hilum.perception.pyramid.architecture import Floats
 from hilum.perception.training.inputs import Inputs, Key
 from hilum.perception.training.network import learned
-from hilum.perception.training.recipe import Recipe
 
 _WARM_UP = 0.1
 
@@ -40,10 +39,10 @@ class Loop(ABC):
 
     title = "epoch"
 
-    def __init__(self, accelerator: Accelerator, network: nn.Module, inputs: Inputs, recipe: Recipe) -> None:
+    def __init__(self, accelerator: Accelerator, network: nn.Module, inputs: Inputs) -> None:
         self.history: list[float] = []
         self._accelerator, self._network, self._inputs = accelerator, network, inputs
-        self._recipe, self._examples = recipe, inputs.examples
+        self._recipe, self._examples = inputs.recipe, inputs.examples
         self._best = learned(network)
         network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._model, self._optimiser = accelerator.prepare(network, self._new_optimiser())

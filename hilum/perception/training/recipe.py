@@ -80,6 +80,21 @@ class Recipe:
             raise UsageError(f"unknown training setting: {', '.join(sorted(unknown))}")
         return replace(self, **{"architecture": replace(self.architecture, **shape), **given})
 
+    def stage(
+        self, epochs: int, *, learning_rate: float, trunk_share: float, weight_decay: float
+    ) -> "Recipe":
+        """For a stage that tunes the trunk beside the main one: in small batches, and to its last epoch."""
+        return replace(
+            self,
+            optimiser="adamw",
+            learning_rate=learning_rate,
+            trunk_share=trunk_share,
+            weight_decay=weight_decay,
+            batch_size=min(16, self.batch_size),
+            epochs=epochs,
+            patience=epochs,
+        )
+
     @property
     def cached(self) -> bool:
         return self.trunk == "frozen" and self.copies > 0

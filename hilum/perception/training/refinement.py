@@ -3,8 +3,6 @@
 A step costs many times a frozen trunk's, so these few epochs start from heads that already work.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from accelerate import Accelerator
@@ -46,25 +44,15 @@ class Refinement(FindingLoop):
     def __init__(
         self, accelerator: Accelerator, network: Network, examples: Examples, recipe: Recipe
     ) -> None:
-        own = replace(
-            recipe,
-            optimiser="adamw",
-            learning_rate=3e-4,
-            trunk_share=0.2,
-            weight_decay=0.1,
-            batch_size=min(16, recipe.batch_size),
-            epochs=recipe.refinements,
-            patience=recipe.refinements,
-        )
+        own = recipe.stage(recipe.refinements, learning_rate=3e-4, trunk_share=0.2, weight_decay=0.1)
         taught = np.ones((len(examples.paths), recipe.architecture.members), bool)
         super().__init__(accelerator, network, Touched(examples, own), taught)
 
     def _loss(self, inputs: list[Tensor], rows: Tensor, random: np.random.Generator) -> Tensor:
         """A painted picture teaches only the findings that it was given: what else it now shows is unknown."""
+        # These small batches would only add noise to the heads' statistics.
         for module in self._network.modules():
-            if isinstance(
-                module, nn.BatchNorm1d
-            ):  # These small batches would only add noise to its statistics.
+            if isinstance(module, nn.BatchNorm1d):
                 module.eval()
         picture, given = inputs
         targets = torch.maximum(self._targets[rows], _PAINTED_LABEL * given)

@@ -6,7 +6,6 @@ unlimited, and their places are known.
 
 import math
 from copy import deepcopy
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -93,17 +92,8 @@ class Rehearsal(Loop):
                 f"lungs to paint in were found in only {found} of {len(sample)} training images that were tried; "
                 "rehearsal needs upright frontal chest X-rays with bone white, so give 0 rehearsals"
             )
-        own = replace(
-            recipe,
-            optimiser="adamw",
-            learning_rate=5e-3,
-            trunk_share=0.03,
-            weight_decay=0,
-            batch_size=min(16, recipe.batch_size),
-            epochs=recipe.rehearsals,
-            patience=recipe.rehearsals,
-        )
-        super().__init__(accelerator, finder, Painted(examples, own), own)
+        own = recipe.stage(recipe.rehearsals, learning_rate=5e-3, trunk_share=0.03, weight_decay=0)
+        super().__init__(accelerator, finder, Painted(examples, own))
         resembles = resemblance(LESIONS, examples.findings)
         # Where the real thing may be, an unpainted place is no counter-example.
         clear = (1 - (examples.targets[:, None] * resembles).max(axis=2)) ** 2
