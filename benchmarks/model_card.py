@@ -1,6 +1,6 @@
 """The bundled model's figures in docs/model-card.md, measured through `hilum.read`. Takes about a minute.
 
-    python benchmarks/model_card.py DATA [--part validation] [--float32] [--shifted]
+    python benchmarks/model_card.py DATA [--float32] [--shifted]
 
 DATA holds nih/ (images, split.csv, labels.csv.gz) and kermany/ (normal, pneumonia).
 """
@@ -123,20 +123,19 @@ def under_shifts(files, truth, detector):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--part", default="test", choices=["validation", "test"])
     parser.add_argument("--float32", action="store_true", help="also read in float32, three times as slowly")
     parser.add_argument(
         "--shifted", action="store_true", help="also read copies with other contrast and framing"
     )
     options = parser.parse_args()
     nih, detector = options.data / "nih", load_pyramid()
-    ids = pl.read_csv(nih / "split.csv").filter(split=options.part)["id"]
+    ids = pl.read_csv(nih / "split.csv").filter(split="test")["id"]
     files = [(nih / "images" / name).with_suffix(".jpg") for name in ids]
     labels = read_labels(nih / "labels.csv.gz")
     population = labels.positive[:, [labels.findings.index(finding) for finding in detector.findings]]
     rows = match_rows(ids, labels.studies["id"])
     truth, studies, scores = population[rows], labels.studies[rows], scores_of(files, detector)
-    print(f"{detector.identity}, {options.part}: {np.isnan(scores[:, 0]).sum()} of {len(files)} refused")
+    print(f"{detector.identity}: {np.isnan(scores[:, 0]).sum()} of {len(files)} refused")
     by_finding(detector.findings, truth, scores, studies, population)
     by_group(truth, scores, studies)
     on_kermany(options.data / "kermany", detector)

@@ -43,7 +43,7 @@ def main():
     boxes = pl.read_csv(folder / "boxes.csv.gz")[:, :6]
     boxes.columns = ["id", "finding", "x", "y", "w", "h"]
     boxes = boxes.with_columns(pl.col("finding").map_elements(reader.ontology.resolve, pl.String))
-    unseen = pl.read_csv(folder / "split.csv").filter(pl.col("split") != "train")
+    unseen = pl.read_csv(folder / "split.csv").filter(split="test")
     tested, others = boxes.join(unseen, on="id"), boxes.join(unseen, on="id", how="anti")
 
     def point(row):

@@ -1,9 +1,9 @@
 """Fits the bundled detector's reasoner and writes it into the package. Run it whenever the weights change.
 
-Usage: fit_default_reasoner.py DATA [SCORES]
+Usage: fit_default_reasoner.py DATA SCORES.parquet
 
-DATA holds nih/images, nih/split.csv and nih/labels.csv.gz. Only images that the detector was not trained on are
-read. SCORES keeps their scores, and is used again while it is of the same detector.
+DATA holds nih/images, nih/split.csv and nih/labels.csv.gz. The test images are read. The detector has learned
+the validation images, so their scores come from before that: SCORES is what `hilum train --scores` wrote.
 """
 
 import sys
@@ -23,17 +23,16 @@ from hilum.reasoning.fitting import Settings, fit_reasoner
 from hilum.reasoning.objective import Objective
 
 
-def held_out_scores(data, kept):
-    identity = hilum.Reader(guard=False).detectors[0].name
-    if kept and kept.exists() and set(pl.read_parquet(kept)["detector"]) == {identity}:
-        return pl.read_parquet(kept)
-    ids = pl.read_csv(data / "nih/split.csv").filter(pl.col("split") != "train")["id"]
-    stems = {Path(name).stem for name in ids}
-    files = sorted(path for path in (data / "nih/images").iterdir() if path.stem in stems)
-    scores = hilum.read(files).table().filter(pl.col("error").is_null())
-    if kept:
-        scores.write_parquet(kept)
-    return scores
+def held_out_scores(data, validation):
+    ids = pl.read_csv(data / "nih/split.csv").filter(split="test")["id"]
+    files = [(data / "nih/images" / name).with_suffix(".jpg") for name in ids]
+    test = hilum.read(files).table().filter(pl.col("error").is_null())
+    earlier = pl.read_parquet(validation)
+    findings = earlier.drop("id", "detector").columns
+    test = test.select("id", *(pl.col(f"{name}.detector").alias(name) for name in findings), "detector")
+    if set(earlier["detector"]) != set(test["detector"]):
+        sys.exit(f"{validation} is not of the bundled detector")
+    return pl.concat([earlier, test], how="vertical_relaxed")
 
 
 def strata(truth, had):
@@ -41,10 +40,10 @@ def strata(truth, had):
     return np.column_stack([truth, ~truth.any(axis=1), had.any(axis=1), (truth & had).any(axis=1), had])
 
 
-def main(data, kept=None):
+def main(data, validation):
     labels = read_labels(data / "nih/labels.csv.gz")
     history = hilum.load_history(labels)
-    scores = held_out_scores(data, kept).drop("age", "sex", "view", strict=False)
+    scores = held_out_scores(data, validation)
     assert (match_rows(scores["id"], labels.studies["id"]) >= 0).all()
     blank, cohort = load_cohort(scores, labels, None, history)
 

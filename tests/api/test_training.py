@@ -113,6 +113,28 @@ def test_a_rehearsed_and_refined_model_is_stored_and_read(data, tmp_path):
     assert read(data, tmp_path / "m", range(16, 22)) == pytest.approx(scores, abs=0.05)
 
 
+@pytest.mark.parametrize("findings", [["mass"], []])
+def test_the_layout_is_stored_and_read(data, tmp_path, findings):
+    result = train(data, tmp_path / "m", layout=True, members=5, epochs=2, findings=findings)
+    assert load_model(tmp_path / "m").weights["layout.weight"].any()
+    # The layout has seen every training image, so no fold of them is held out.
+    scores = result.held_out.sort("id")[:, 1:-1].to_numpy()
+    assert read(data, tmp_path / "m", range(16, 22)) == pytest.approx(scores, abs=0.02)
+
+
+def test_a_refit_learns_the_validation_images_and_keeps_their_unseen_scores(data, tmp_path):
+    settings = {"layout": True, "epochs": 50, "patience": 2}
+    plain = train(data, tmp_path / "plain", **settings)
+    refitted = train(data, tmp_path / "refitted", refit=True, **settings)
+    assert refitted.held_out.drop("detector").equals(plain.held_out.drop("detector"))
+    before, after = load_model(plain.folder), load_model(refitted.folder)
+    assert (after.findings, after.training["best_epoch"]) == (before.findings, before.training["best_epoch"])
+    for name in ("layout.weight", "heads.0.classifier.weight"):
+        assert not np.array_equal(after.weights[name], before.weights[name])
+    without, with_disc = read(data, refitted.folder, [22, 23])[:, 0]
+    assert without < with_disc
+
+
 def test_rehearsal_refuses_pictures_without_lungs(data, tmp_path):
     (tmp_path / "images").mkdir()
     for n in range(COUNT):
@@ -183,7 +205,7 @@ def test_an_unreadable_image_is_named_and_the_rest_are_trained_on(cli, data, tmp
         ({"epochs": 0}, "epochs must be at least 1"),
         ({"rehearsals": 1, "network": "resnet50"}, "only a pyramid rehearses"),
         ({"refinements": 1, "trunk": "all"}, "refinements follow a frozen trunk"),
-        ({"rehearsals": 1, "components": (4, 4, 8)}, "at least 9 components"),
+        ({"rehearsals": 1, "components": (4, 4, 8)}, "at least 13 components"),
         ({"epoch": 3}, "unknown training setting: epoch"),
         ({"findings": ["effusion"]}, "no column for pleural_effusion"),
         ({"findings": ["hernia"]}, "no finding is both present and absent"),

@@ -56,6 +56,12 @@ def train(
     refinements: Annotated[
         int | None, typer.Option(help="Epochs at the end that tune the last stage together with the heads.")
     ] = None,
+    layout: Annotated[
+        bool | None, typer.Option(help="Add a linear layer on where in the picture each feature lies.")
+    ] = None,
+    refit: Annotated[
+        bool | None, typer.Option(help="After validating, learn afresh from the validation images too.")
+    ] = None,
     members: Annotated[int | None, typer.Option(help="Heads to average.")] = None,
     copies: Annotated[
         int | None, typer.Option(help="Copies of each image whose frozen features are kept. 0 on a GPU.")
@@ -94,6 +100,8 @@ def train(
         trunk=trunk,
         rehearsals=rehearsals,
         refinements=refinements,
+        layout=layout,
+        refit=refit,
         members=members,
         copies=copies,
         epochs=epochs,

@@ -15,18 +15,21 @@ from hilum.perception.pyramid.architecture import (
     Floats,
     Weights,
 )
+from hilum.perception.pyramid.layout import layout_evidence
 from hilum.perception.pyramid.operators import GraphWriter, scalar
 
 
 def evidence_maps(
     graph: GraphWriter, architecture: Architecture, weights: Weights, features: Sequence[str]
 ) -> str:
-    """A map for each finding whose mean is the members' mean log-odds: its class activation map."""
+    """A map for each finding whose mean is its log-odds: its class activation map."""
     heads = (_Head(graph, weights, f"heads.{member}") for member in range(architecture.members))
     maps = [
         head.evidence(head.pyramid(features) if architecture.is_pyramid else features[0]) for head in heads
     ]
     mean = graph.op("Mean", *maps)
+    if "layout.weight" in weights:
+        mean = graph.op("Add", mean, layout_evidence(graph, architecture, weights, features[-1]))
     if "heads.0.peaks" not in weights:
         return mean
     says = np.mean([weights[f"heads.{member}.peaks"] for member in range(architecture.members)], axis=0)

@@ -74,10 +74,7 @@ class Features(Inputs):
         network = compile_graph(graph, architecture.size, joined_features(graph, architecture, weights))
 
         def record(key: Key) -> bytes:
-            row, copy = key
-            if copy and self.examples.validation[row]:
-                return bytes(_layout(architecture).itemsize)
-            maps = network(self.examples.picture(row, copy, self.recipe))
+            maps = network(self.examples.picture(*key, self.recipe))
             return b"".join(
                 np.rint(x * FEATURE_STEPS).astype(np.int8).transpose(1, 2, 0).tobytes() for x in maps
             )

@@ -25,6 +25,7 @@ from hilum.perception.training.inputs import Inputs, Key
 from hilum.perception.training.network import learned
 
 _WARM_UP = 0.1
+_TIE = 0.005  # a mean AUC on some hundred images moves this much from one epoch to the next by chance
 
 
 def mean_auc(truth: NDArray[np.bool_], scores: Floats) -> float:
@@ -41,7 +42,7 @@ class Loop(ABC):
 
     def __init__(self, accelerator: Accelerator, network: nn.Module, inputs: Inputs) -> None:
         self.history: list[float] = []
-        self._accelerator, self._network, self._inputs = accelerator, network, inputs
+        self._accelerator, self.network, self._inputs = accelerator, network, inputs
         self._recipe, self._examples = inputs.recipe, inputs.examples
         self._best = learned(network)
         network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -53,30 +54,34 @@ class Loop(ABC):
     @abstractmethod
     def _validation_auc(self) -> float: ...
 
-    def run(self, checkpoint: Path) -> None:
-        """Trains until the epochs or the patience run out, and leaves the best epoch's weights in place."""
+    def run(self, checkpoint: Path, stop: int | None = None) -> None:
+        """Trains until the epochs or the patience run out, or to epoch `stop` of the same schedule, and leaves
+        the best epoch's weights in place."""
         recipe = self._recipe
         if checkpoint.exists():
             self._restore(checkpoint)
             notice(f"resuming after {self.title} {len(self.history)}")
-        while len(self.history) < recipe.epochs and len(self.history) - self.best_epoch < recipe.patience:
+        last, validated = stop or recipe.epochs, self._examples.validation.any()
+        while len(self.history) < last and len(self.history) - self.best_epoch < recipe.patience:
             self._train(epoch := len(self.history) + 1)
-            self.history.append(self._validation_auc())
+            self.history.append(self._validation_auc() if validated else math.nan)
             if self.best_epoch == epoch:
-                self._best = learned(self._network)
+                self._best = learned(self.network)
             if self._accelerator.is_main_process:
                 self._save(checkpoint)
-            logger.info(
-                "%s %d of %d: validation AUC %.4f", self.title, epoch, recipe.epochs, self.history[-1]
-            )
-        self._network.load_state_dict(self._best, strict=False)
+            outcome = f"validation AUC {self.history[-1]:.4f}" if validated else "on all images"
+            logger.info("%s %d of %d: %s", self.title, epoch, last, outcome)
+        self.network.load_state_dict(self._best, strict=False)
 
     @property
     def best_epoch(self) -> int:
-        """The latest, where validation cannot tell."""
-        if np.isnan(self.history).all():
-            return len(self.history)
-        return int(np.nanargmax(self.history)) + 1
+        """The latest, where validation cannot tell; the schedule's last also wins a tie."""
+        history = np.array(self.history)
+        if np.isnan(history).all() or (
+            len(history) == self._recipe.epochs and history[-1] >= np.nanmax(history) - _TIE
+        ):
+            return len(history)
+        return int(np.nanargmax(history)) + 1
 
     @torch.no_grad()
     def _evaluate(self, rows: Sequence[int], score: Callable[[list[Tensor]], Tensor]) -> Floats:
@@ -117,7 +122,7 @@ class Loop(ABC):
 
     def _new_optimiser(self) -> torch.optim.Optimizer:
         recipe, groups = self._recipe, defaultdict(list)
-        for name, parameter in self._network.named_parameters():
+        for name, parameter in self.network.named_parameters():
             if parameter.requires_grad:
                 in_head = not name.startswith("trunk.")
                 decay = recipe.weight_decay if in_head and parameter.ndim > 1 else 0
@@ -136,7 +141,7 @@ class Loop(ABC):
 
     def _save(self, checkpoint: Path) -> None:
         """As safetensors, since Accelerate's own checkpoints are pickles."""
-        parts = {"now": learned(self._network), "best": self._best, **self._optimiser.state_dict()["state"]}
+        parts = {"now": learned(self.network), "best": self._best, **self._optimiser.state_dict()["state"]}
         tensors = {
             f"{part}/{name}": t.contiguous() for part, some in parts.items() for name, t in some.items()
         }
@@ -149,7 +154,7 @@ class Loop(ABC):
             part, name = key.split("/")
             parts[part][name] = tensor
         self.history, self._best = parts.pop("run")["history"].tolist(), parts.pop("best")
-        self._network.load_state_dict(parts.pop("now"), strict=False)
+        self.network.load_state_dict(parts.pop("now"), strict=False)
         parameters = [parameter for group in self._optimiser.param_groups for parameter in group["params"]]
         # The fused optimiser takes each moment to lie in memory as its parameter does.
         state = {

@@ -73,8 +73,8 @@ class Lung:
 def find_lungs(image: Floats) -> tuple[list[Lung], Floats]:
     """Those of the two lungs that stand out, and the grey that each place would have without air.
 
-    Along a row, a lung is a valley between the chest wall and the mediastinum: that grey is the level to which
-    water would fill it.
+    Along a row, a lung is a valley between the chest wall and the mediastinum: that grey lies halfway between
+    the level to which water would fill it and the mediastinum's.
     """
     small = blurred(cv2.resize(image, (_GRID, _GRID), interpolation=cv2.INTER_AREA), 1)
     level = np.minimum(np.maximum.accumulate(small, 1), np.maximum.accumulate(small[:, ::-1], 1)[:, ::-1])
@@ -91,4 +91,5 @@ def find_lungs(image: Floats) -> tuple[list[Lung], Floats]:
         mask = parts == 1 + np.bincount(parts[core], minlength=2)[1:].argmax()
         if deepest > 0.03 and 0.04 < mask.mean() < 0.3 and not mask[0].any():
             lungs.append(Lung(mask, len(image)))
-    return lungs, enlarged(blurred(level, 2), len(image))
+    mediastinum = np.percentile(small[:, _GRID // 4 : _GRID * 3 // 4], 80, axis=1, keepdims=True)
+    return lungs, enlarged((blurred(level, 2) + blurred(mediastinum, _GRID / 20)) / 2, len(image))

@@ -32,6 +32,10 @@ class Recipe:
     """Epochs in which the last stage first learns to find painted lesions."""
     refinements: int = 0
     """Epochs at the end in which the last stage is tuned together with the heads."""
+    layout: bool = False
+    """A linear layer on the top scale's means in zones of the picture joins the heads at the end."""
+    refit: bool = False
+    """Once validation has chosen the epochs and the calibration, the labels are learned afresh from all images."""
     copies: int = 4
     """A frozen trunk's features are kept on disk for this many copies of each image, all but one of them
     augmented. With 0, the trunk runs on a new copy in every epoch."""
@@ -102,13 +106,24 @@ class Recipe:
     @property
     def bagged(self) -> bool:
         """Each of five or more heads on a frozen trunk leaves out a fold of patients, and scores it unseen."""
-        return self.trunk == "frozen" and not self.refinements and self.architecture.members >= 5
+        return (
+            self.trunk == "frozen"
+            and not (self.refinements or self.layout)
+            and self.architecture.members >= 5
+        )
 
 
 PRESETS = {
     "default": Recipe(),
     "bundled": Recipe(
-        architecture=Architecture(members=4), rehearsals=10, refinements=4, copies=5, mixup=0, epochs=8
+        architecture=Architecture(members=4),
+        rehearsals=12,
+        refinements=5,
+        layout=True,
+        refit=True,
+        copies=5,
+        mixup=0,
+        epochs=8,
     ),
     "paper": Recipe(
         architecture=Architecture(size=512, halve_vgg=False),

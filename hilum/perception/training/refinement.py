@@ -12,7 +12,7 @@ from hilum.perception.pyramid.contrast import equalise
 from hilum.perception.training.examples import Examples
 from hilum.perception.training.findings import FindingLoop
 from hilum.perception.training.inputs import Item, Key, Pictures
-from hilum.perception.training.lesions import LIFELIKE, paint, resemblance
+from hilum.perception.training.lesions import DECOYS, LIFELIKE, paint, resemblance
 from hilum.perception.training.network import Network
 from hilum.perception.training.recipe import Recipe
 
@@ -29,6 +29,7 @@ class Touched(Pictures):
         random = np.random.default_rng([self.recipe.seed, epoch, row, 2])
         findings = self.examples.findings
         lesions = [lesion for lesion in LIFELIKE if not set(findings).isdisjoint(lesion.resembles)]
+        lesions = [*DECOYS, *lesions]
         image, places = paint(self.examples.pixels(row, epoch, self.recipe), lesions, random)
         seen = 32 * round(self.recipe.crop * len(image) / 32)
         spare = len(image) - seen
@@ -51,7 +52,7 @@ class Refinement(FindingLoop):
     def _loss(self, inputs: list[Tensor], rows: Tensor, random: np.random.Generator) -> Tensor:
         """A painted picture teaches only the findings that it was given: what else it now shows is unknown."""
         # These small batches would only add noise to the heads' statistics.
-        for module in self._network.modules():
+        for module in self.network.modules():
             if isinstance(module, nn.BatchNorm1d):
                 module.eval()
         picture, given = inputs

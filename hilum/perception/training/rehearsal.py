@@ -18,7 +18,7 @@ from hilum.perception.pyramid.architecture import PEAK_SHARPNESS, Architecture, 
 from hilum.perception.pyramid.contrast import equalise
 from hilum.perception.training.examples import Examples
 from hilum.perception.training.inputs import Item, Key, Pictures
-from hilum.perception.training.lesions import LESIONS, paint, resemblance
+from hilum.perception.training.lesions import DECOYS, LESIONS, paint, resemblance
 from hilum.perception.training.loop import Loop, mean_auc
 from hilum.perception.training.lungs import find_lungs
 from hilum.perception.training.network import Trunk
@@ -36,7 +36,8 @@ class Painted(Pictures):
     def __getitem__(self, key: Key) -> Item:
         row, epoch = key
         random = np.random.default_rng([self.recipe.seed, epoch, row, 1])
-        image, places = paint(self.examples.pixels(row, epoch, self.recipe), LESIONS, random)
+        image, places = paint(self.examples.pixels(row, epoch, self.recipe), DECOYS + LESIONS, random)
+        places = places[len(DECOYS) :]
         cells = 2 * round(_SEEN * len(image) / _CELL / 2)
         top, left = random.integers(len(image) - cells * _CELL + 1, size=2)
         window = np.s_[..., top : top + cells * _CELL, left : left + cells * _CELL]

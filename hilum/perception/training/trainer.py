@@ -1,6 +1,7 @@
 """From examples and a recipe to a calibrated model."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -9,9 +10,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
+from numpy.typing import NDArray
 from safetensors.numpy import save
 from torch import Tensor
 
+from hilum.core.arrays import ratio
 from hilum.core.calibration import sigmoid
 from hilum.core.errors import notice
 from hilum.core.files import StrPath, replacing
@@ -23,6 +26,7 @@ from hilum.perception.training.activations import activation_ranges, halved, whi
 from hilum.perception.training.examples import Examples
 from hilum.perception.training.findings import FindingLoop
 from hilum.perception.training.inputs import Features, Pictures
+from hilum.perception.training.layout import SAY, fit_layout, scaled
 from hilum.perception.training.lesions import LESIONS
 from hilum.perception.training.network import Network, Trunk, learned
 from hilum.perception.training.recipe import Recipe
@@ -30,6 +34,7 @@ from hilum.perception.training.refinement import Refinement
 from hilum.perception.training.rehearsal import Finder, Rehearsal
 from hilum.perception.training.targets import calibrate, population_weights
 
+_CACHE_VERSION = 2  # Raise it when the same settings would leave other features or another rehearsal.
 _NOISE = 0.01  # of a mean AUC on some hundred images
 
 
@@ -37,7 +42,7 @@ _NOISE = 0.01  # of a mean AUC on some hundred images
 class Trained:
     model: Model
     held_out: Floats
-    """Each example's probabilities from the members that did not learn from it; NaN where all did."""
+    """Each example's probabilities from the members that did not learn from it, before any refit; NaN where all did."""
 
 
 def start_accelerator() -> Accelerator:
@@ -67,6 +72,7 @@ def train_model(
         for path in map(Path.resolve, examples.paths)
     ]
     seen = (
+        _CACHE_VERSION,
         files,
         rows,
         replace(architecture, members=1, widths=(), pooled=0),
@@ -88,35 +94,27 @@ def train_model(
         tuned = {name: tensor for name, tensor in learned(finder).items() if name.startswith("trunk.")}
         measured = _updated(measured, tuned | finder.projection(), examples, recipe, pretrained)
 
-    inputs = Features(examples, recipe, folder) if recipe.cached else Pictures(examples, recipe)
-    if isinstance(inputs, Features):
+    if recipe.cached:
         with accelerator.main_process_first():
-            inputs.fill({**pretrained, **measured})
+            Features(examples, recipe, folder).fill({**pretrained, **measured})
 
-    torch.manual_seed(recipe.seed)
-    trunk = None if recipe.cached else Trunk(architecture, {**pretrained, **measured}, recipe.trunk)
-    prevalence = torch.tensor(examples.targets[rows].mean(axis=0))
-    network = Network(architecture, prevalence, trunk, len(LESIONS) if recipe.rehearsals else 0)
     taught = np.repeat(~examples.validation[:, None], architecture.members, axis=1)
     if recipe.bagged:
         taught[rows, patient_folds(examples.patients[rows], architecture.members, seed=recipe.seed)] = False
-    loop = FindingLoop(accelerator, network, inputs, taught)
-    loop.run(checkpoint)
-    history = loop.history
-    if recipe.refinements:
-        refined = Network(architecture, prevalence, Trunk(architecture, {**pretrained, **measured}, "last"))
-        refined.heads = network.heads
-        network, loop = refined, Refinement(accelerator, refined, examples, recipe)
-        loop.run(checkpoint.with_stem(f"{checkpoint.stem}-refined"))
-        if (before := max(history)) > (after := max(loop.history)) + _NOISE:
-            notice(
-                f"refinement lowered the validation AUC from {before:.3f} to {after:.3f}; try 0 refinements"
-            )
-        history = history + loop.history
+    learn = partial(_learn, accelerator, recipe, {**pretrained, **measured})
+    loops = learn(examples, taught, checkpoint)
+    loop, history = loops[-1], [area for stage in loops for area in stage.history]
+    if (before := max(loops[0].history)) > (after := max(loop.history)) + _NOISE:
+        notice(f"refinement lowered the validation AUC from {before:.3f} to {after:.3f}; try 0 refinements")
 
     held = np.flatnonzero(~taught.all(axis=1))
     unseen = ~taught[held, :, None]
     log_odds = (loop.log_odds(held.tolist()) * unseen).sum(axis=1) / unseen.sum(axis=1)
+    weights = _updated(measured, learned(loop.network), examples, recipe, pretrained)
+    if recipe.layout:
+        layer, outputs = fit_layout(examples, recipe, {**pretrained, **weights})
+        gains = ratio(SAY * log_odds.std(axis=0), outputs[held].std(axis=0))
+        log_odds = log_odds + gains * outputs[held]
     shares = population_weights(examples.positive[held], examples.population)
     findings = {
         name: calibrate(log_odds[:, n].astype(np.float64), examples.positive[held, n], shares)
@@ -127,7 +125,16 @@ def train_model(
         log_odds * [c.slope for c in findings.values()] + [c.intercept for c in findings.values()]
     )
 
-    weights = _updated(measured, learned(network), examples, recipe, pretrained)
+    if recipe.refit:
+        everything = replace(examples, validation=np.zeros_like(examples.validation))
+        again = checkpoint.with_stem(f"{checkpoint.stem}-refit")
+        final = learn(everything, np.ones_like(taught), again, [stage.best_epoch for stage in loops])[-1]
+        weights = _updated(measured, learned(final.network), everything, recipe, pretrained)
+        if recipe.layout:
+            layer, _ = fit_layout(everything, recipe, {**pretrained, **weights})
+    if recipe.layout:
+        weights = {**weights, **scaled(layer, gains)}
+
     record = {
         "recipe": {key: value for key, value in asdict(recipe).items() if key != "architecture"},
         "training_images": len(rows),
@@ -138,6 +145,33 @@ def train_model(
         "validation_auc": [round(value, 4) for value in history],
     }
     return Trained(Model(architecture, findings, weights, record), held_out)
+
+
+def _learn(
+    accelerator: Accelerator,
+    recipe: Recipe,
+    weights: Weights,
+    examples: Examples,
+    taught: NDArray[np.bool_],
+    checkpoint: Path,
+    stops: Sequence[int | None] = (None, None),
+) -> list[FindingLoop]:
+    """The stages that learn from labels, each run to its stop. The last one holds the network."""
+    architecture = recipe.architecture
+    torch.manual_seed(recipe.seed)
+    inputs = Features(examples, recipe, checkpoint.parent) if recipe.cached else Pictures(examples, recipe)
+    trunk = None if recipe.cached else Trunk(architecture, weights, recipe.trunk)
+    prevalence = torch.tensor(examples.targets[examples.training_rows].mean(axis=0))
+    network = Network(architecture, prevalence, trunk, len(LESIONS) if recipe.rehearsals else 0)
+    first = FindingLoop(accelerator, network, inputs, taught)
+    first.run(checkpoint, stops[0])
+    if not recipe.refinements:
+        return [first]
+    refined = Network(architecture, prevalence, Trunk(architecture, weights, "last"))
+    refined.heads = network.heads
+    second = Refinement(accelerator, refined, examples, recipe)
+    second.run(checkpoint.with_stem(f"{checkpoint.stem}-refined"), stops[1])
+    return [first, second]
 
 
 def _measured(examples: Examples, recipe: Recipe, pretrained: Weights, path: Path) -> Weights:

@@ -76,7 +76,7 @@ def test_the_shipped_weights_stay_under_20_mb():
 
 def test_effusions_are_found_in_patients_it_was_not_trained_on(detector, shared):
     nih = shared / "data/nih"
-    held = pl.read_csv(nih / "split.csv").filter(split="validation").select("id")
+    held = pl.read_csv(nih / "split.csv").filter(split="test").select("id")
     studies = held.join(pl.read_csv(nih / "labels.csv.gz"), on="id").sort("id").group_by("Effusion").head(25)
     files = [(nih / "images" / name).with_suffix(".jpg") for name in studies["id"]]
     images = np.stack([hilum.prepare(hilum.load_radiograph(file).pixels, detector.input) for file in files])

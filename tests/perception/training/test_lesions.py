@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hilum.ontology import load_ontology
-from hilum.perception.training.lesions import LESIONS, LIFELIKE, paint
+from hilum.perception.training.lesions import DECOYS, LESIONS, LIFELIKE, paint
 from hilum.perception.training.lungs import find_lungs
 
 SIDE = 224
-CERTAIN = [replace(lesion, chance=1) for lesion in LESIONS]
+CERTAIN = [replace(lesion, chance=1) for lesion in DECOYS + LESIONS]
 
 
 def chest(centres=(0.3, 0.7)):
@@ -32,7 +32,7 @@ def test_both_lungs_are_found_with_the_grey_around_them():
     assert airless[truth] == pytest.approx(0.75, abs=0.03)
 
 
-@pytest.mark.parametrize("lesion", CERTAIN, ids=lambda lesion: lesion.name)
+@pytest.mark.parametrize("lesion", [one for one in CERTAIN if not one.moves], ids=lambda lesion: lesion.name)
 def test_a_map_is_the_change_to_the_picture(lesion):
     image, _ = chest()
     painted, (place,) = paint(image, [lesion], np.random.default_rng(1))
@@ -41,7 +41,18 @@ def test_a_map_is_the_change_to_the_picture(lesion):
     assert change / change.max() == pytest.approx(place, abs=1e-3)
 
 
-@pytest.mark.parametrize("lesion", LIFELIKE, ids=lambda lesion: lesion.name)
+def test_a_large_heart_narrows_the_lungs_from_within():
+    image, lungs = chest((0.23, 0.77))
+    (heart,) = (lesion for lesion in CERTAIN if lesion.name == "heart")
+    for seed in range(10):
+        row = int(0.68 * SIDE)
+        air = np.flatnonzero(paint(image, [heart], np.random.default_rng(seed))[0][row] < 0.5)
+        before = np.flatnonzero(lungs[row])
+        assert np.diff(air).max() > np.diff(before).max() + 0.03 * SIDE
+        assert np.ptp(air) - np.ptp(before) < np.diff(air).max() - np.diff(before).max()
+
+
+@pytest.mark.parametrize("lesion", [one for one in LIFELIKE if not one.moves], ids=lambda lesion: lesion.name)
 def test_a_labelled_lesion_is_an_opacity_in_a_lung(lesion):
     image, lungs = chest()
     near = cv2.dilate(lungs.astype(np.uint8), np.ones((9, 9), np.uint8)) > 0
