@@ -10,6 +10,7 @@ from hilum.ontology import NORMAL, Ontology
 from hilum.ontology.labels import State
 from hilum.reports import kinds
 from hilum.reports.attachment import Slot, details, parse, position
+from hilum.reports.comparisons import with_comparisons
 from hilum.reports.language import Language
 from hilum.reports.layout import Layout
 from hilum.reports.lexicon import Entry, Lexicon, Scan
@@ -213,6 +214,8 @@ class Reader:
             scan = _with_line_ends(sentence, scan)
         if "?" in sentence and words[-1] == "?" and _QUESTION.match("".join(entry.kind for entry in scan[0])):
             scan[0][-1] = _QUESTION_MARK
+        if not self.language.than.isdisjoint(words):
+            scan = with_comparisons(words, scan, self.language.than)
         if not self._ratios.named.isdisjoint(scan[0]):
             scan = self._ratios.judged(words, scan)
         return Reading(self, words, scan).interpret()

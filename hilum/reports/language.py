@@ -34,6 +34,7 @@ class Language:
     examining: tuple[str, ...]  #: words for an exam or its pictures
     under: frozenset[str]  #: words that make a number an upper bound
     over: frozenset[str]
+    than: frozenset[str]  #: words before the less likely of two findings, as they may be typed
     headings: Mapping[str, str]  #: heading -> the kind of section that it opens
     cues: Mapping[str, str]  #: phrase -> its letter in `kinds`
 
@@ -58,6 +59,9 @@ def load_language(code: str) -> Language:
         examining=tuple(phrases(file["examining"])),
         under=frozenset(map(fold, phrases(file["under"]))),
         over=frozenset(map(fold, phrases(file["over"]))),
+        than=frozenset(
+            case(word) for word in phrases(file["than"]) for case in (str.lower, str.upper, str.title)
+        ),
         headings={
             heading: kind for kind, patterns in file["headings"].items() for heading in phrases(patterns)
         },
