@@ -102,6 +102,8 @@ class Reading:
         if sign.device and kinds.DEVICE not in self.shape:
             self._claim(OTHER, state, slot, -1)
             return
+        if capped < state and sign.otherwise == OTHER:  # Only its cause is in doubt.
+            self._claim(OTHER, state, slot, -1)
         listed = False
         for at in others:
             if finding := senses.get(entries[at].name):
@@ -214,8 +216,8 @@ class Reader:
             scan = _with_line_ends(sentence, scan)
         if "?" in sentence and words[-1] == "?" and _QUESTION.match("".join(entry.kind for entry in scan[0])):
             scan[0][-1] = _QUESTION_MARK
-        if not self.language.than.isdisjoint(words):
-            scan = with_comparisons(words, scan, self.language.than)
+        if not self.language.comparing.keys().isdisjoint(words):
+            scan = with_comparisons(words, scan, self.language.comparing)
         if not self._ratios.named.isdisjoint(scan[0]):
             scan = self._ratios.judged(words, scan)
         return Reading(self, words, scan).interpret()

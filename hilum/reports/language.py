@@ -34,7 +34,7 @@ class Language:
     examining: tuple[str, ...]  #: words for an exam or its pictures
     under: frozenset[str]  #: words that make a number an upper bound
     over: frozenset[str]
-    than: frozenset[str]  #: words before the less likely of two findings, as they may be typed
+    comparing: Mapping[str, tuple[str, ...]]  #: "than", as it may be typed -> what must come before it
     headings: Mapping[str, str]  #: heading -> the kind of section that it opens
     cues: Mapping[str, str]  #: phrase -> its letter in `kinds`
 
@@ -59,9 +59,11 @@ def load_language(code: str) -> Language:
         examining=tuple(phrases(file["examining"])),
         under=frozenset(map(fold, phrases(file["under"]))),
         over=frozenset(map(fold, phrases(file["over"]))),
-        than=frozenset(
-            case(word) for word in phrases(file["than"]) for case in (str.lower, str.upper, str.title)
-        ),
+        comparing={
+            case(word): tuple(map(fold, phrases(patterns)))
+            for word, patterns in file["comparing"].items()
+            for case in (str.lower, str.upper, str.title)
+        },
         headings={
             heading: kind for kind, patterns in file["headings"].items() for heading in phrases(patterns)
         },
