@@ -68,5 +68,7 @@ def main(data, validation):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     with hilum.showing_progress():
         main(*map(Path, sys.argv[1:]))

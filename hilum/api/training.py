@@ -36,7 +36,7 @@ class Training:
     identity: str
     findings: pl.DataFrame
     held_out: pl.DataFrame
-    """Scores of the studies that training did not learn from, ready for `hilum.fit`."""
+    """Scores of the studies that training did not learn from, before any refit, ready for `hilum.fit`."""
     failed: Mapping[str, str]
     """The cause for each labelled image that could not be read."""
     saved: bool

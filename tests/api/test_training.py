@@ -129,10 +129,28 @@ def test_a_refit_learns_the_validation_images_and_keeps_their_unseen_scores(data
     assert refitted.held_out.drop("detector").equals(plain.held_out.drop("detector"))
     before, after = load_model(plain.folder), load_model(refitted.folder)
     assert (after.findings, after.training["best_epoch"]) == (before.findings, before.training["best_epoch"])
+    assert (before.training["training_images"], after.training["training_images"]) == (16, 22)
     for name in ("layout.weight", "heads.0.classifier.weight"):
         assert not np.array_equal(after.weights[name], before.weights[name])
     without, with_disc = read(data, refitted.folder, [22, 23])[:, 0]
     assert without < with_disc
+
+
+def test_a_subdued_model_reads_an_enhanced_picture_nearer_to_the_plain_one(data, tmp_path):
+    plain = hilum.load_radiograph(data / "images/22.png").pixels
+    grain = np.random.default_rng(0).normal(0, 0.03, plain.shape).astype(np.float32)
+    moved = []
+    for subdue in (False, True):
+        detector = load_pyramid(train(data, tmp_path / f"{subdue}", subdue=subdue).folder)
+        both = np.stack([hilum.prepare(np.clip(x, 0, 1), detector.input) for x in (plain, plain + grain)])
+        moved.append(np.abs(np.diff(detector.locate(both), axis=0)).mean())
+    assert moved[1] < moved[0]
+
+
+def test_the_layout_learns_from_a_bounded_number_of_images(data, tmp_path, monkeypatch):
+    monkeypatch.setattr("hilum.perception.training.layout._MOST_IMAGES", 6)
+    result = train(data, tmp_path / "m", layout=True)
+    assert result.held_out.height == 6 and result.findings["auc"].to_list() == [1, 1]
 
 
 def test_rehearsal_refuses_pictures_without_lungs(data, tmp_path):

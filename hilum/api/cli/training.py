@@ -62,6 +62,9 @@ def train(
     refit: Annotated[
         bool | None, typer.Option(help="After validating, learn afresh from the validation images too.")
     ] = None,
+    subdue: Annotated[
+        bool | None, typer.Option(help="When reading, lower local contrast to that of the training images.")
+    ] = None,
     members: Annotated[int | None, typer.Option(help="Heads to average.")] = None,
     copies: Annotated[
         int | None, typer.Option(help="Copies of each image whose frozen features are kept. 0 on a GPU.")
@@ -102,6 +105,7 @@ def train(
         refinements=refinements,
         layout=layout,
         refit=refit,
+        subdue=subdue,
         members=members,
         copies=copies,
         epochs=epochs,

@@ -1,5 +1,6 @@
 """A stored model as a detector."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from hilum.core.files import StrPath
 from hilum.perception.detector import Input
 from hilum.perception.pyramid.architecture import Floats
 from hilum.perception.pyramid.backbones import pretrained_weights
-from hilum.perception.pyramid.contrast import equalise
+from hilum.perception.pyramid.contrast import CEILINGS, equalise, subdued
 from hilum.perception.pyramid.head import evidence_maps
 from hilum.perception.pyramid.runtime import Precision, compile_graph, new_graph
 from hilum.perception.pyramid.stored import Model, load_model
@@ -31,6 +32,7 @@ class PyramidDetector:
         self.input = pyramid_input(architecture.size)
         self._slopes, self._intercepts = np.array([(c.slope, c.intercept) for c in model.findings.values()]).T
         weights = {**pretrained_weights(architecture, backbones), **model.weights}
+        self._prepare = partial(subdued, ceilings=weights[CEILINGS]) if CEILINGS in weights else equalise
         graph = new_graph(weights, precision)
         maps = evidence_maps(graph, architecture, weights, joined_features(graph, architecture, weights))
         self._network = compile_graph(graph, architecture.size, [maps])
@@ -40,7 +42,7 @@ class PyramidDetector:
         return sigmoid(log_odds * self._slopes + self._intercepts).astype(np.float32)
 
     def locate(self, batch: Floats) -> Floats:
-        return np.stack([self._network(equalise(image[0]))[0] for image in batch])
+        return np.stack([self._network(self._prepare(image[0]))[0] for image in batch])
 
 
 def pyramid_input(size: int) -> Input:

@@ -1,10 +1,11 @@
-"""What is measured on the backbones' activations: their ranges for int8, and their principal components."""
+"""What is measured on the training images: the backbones' ranges and principal components, and contrast."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from hilum.perception.pyramid.architecture import Architecture, Floats, Weights
+from hilum.perception.pyramid.contrast import CEILINGS, local_contrast
 from hilum.perception.pyramid.operators import GraphWriter
 from hilum.perception.pyramid.runtime import RANGE, compile_graph, new_graph
 from hilum.perception.pyramid.trunk import backbone_maps
@@ -12,7 +13,7 @@ from hilum.perception.training.examples import on_all_cores
 
 Picture = Callable[[int], Floats]
 
-_RANGE_IMAGES, _WHITENING_IMAGES, _PLACES = 32, 300, 200
+_RANGE_IMAGES, _WHITENING_IMAGES, _CONTRAST_IMAGES, _PLACES = 32, 300, 500, 200
 
 
 def activation_ranges(
@@ -62,6 +63,13 @@ def whitening(architecture: Architecture, weights: Weights, picture: Picture, ro
         found[f"whiten.{tap}.weight"] = halved(weight[:, :, None, None])
         found[f"whiten.{tap}.bias"] = halved(-weight @ values.mean(axis=1))
     return found
+
+
+def contrast_ceilings(picture: Picture, rows: Sequence[int]) -> Weights:
+    """The upper quartile of each octave's local contrast."""
+    some = _spread(rows, _CONTRAST_IMAGES)
+    found = on_all_cores(lambda row: local_contrast(picture(row)), some, "measuring contrast")
+    return {CEILINGS: np.quantile(list(found), 0.75, axis=0).astype(np.float32)}
 
 
 def halved(values: Floats) -> Floats:

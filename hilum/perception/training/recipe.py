@@ -36,6 +36,8 @@ class Recipe:
     """A linear layer on the top scale's means in zones of the picture joins the heads at the end."""
     refit: bool = False
     """Once validation has chosen the epochs and the calibration, the labels are learned afresh from all images."""
+    subdue: bool = False
+    """Reading lowers a picture's local contrast where it is above that of most training images."""
     copies: int = 4
     """A frozen trunk's features are kept on disk for this many copies of each image, all but one of them
     augmented. With 0, the trunk runs on a new copy in every epoch."""
@@ -121,6 +123,7 @@ PRESETS = {
         refinements=5,
         layout=True,
         refit=True,
+        subdue=True,
         copies=5,
         mixup=0,
         epochs=8,

@@ -22,7 +22,7 @@ from hilum.core.folds import patient_folds
 from hilum.perception.pyramid.architecture import Floats, Weights
 from hilum.perception.pyramid.backbones import pretrained_weights, read_weights
 from hilum.perception.pyramid.stored import Model
-from hilum.perception.training.activations import activation_ranges, halved, whitening
+from hilum.perception.training.activations import activation_ranges, contrast_ceilings, halved, whitening
 from hilum.perception.training.examples import Examples
 from hilum.perception.training.findings import FindingLoop
 from hilum.perception.training.inputs import Features, Pictures
@@ -34,7 +34,7 @@ from hilum.perception.training.refinement import Refinement
 from hilum.perception.training.rehearsal import Finder, Rehearsal
 from hilum.perception.training.targets import calibrate, population_weights
 
-_CACHE_VERSION = 2  # Raise it when the same settings would leave other features or another rehearsal.
+_CACHE_VERSION = 2  # Raise it when the same settings would leave other features or checkpoints.
 _NOISE = 0.01  # of a mean AUC on some hundred images
 
 
@@ -112,9 +112,9 @@ def train_model(
     log_odds = (loop.log_odds(held.tolist()) * unseen).sum(axis=1) / unseen.sum(axis=1)
     weights = _updated(measured, learned(loop.network), examples, recipe, pretrained)
     if recipe.layout:
-        layer, outputs = fit_layout(examples, recipe, {**pretrained, **weights})
-        gains = ratio(SAY * log_odds.std(axis=0), outputs[held].std(axis=0))
-        log_odds = log_odds + gains * outputs[held]
+        layer, outputs = fit_layout(examples, recipe, {**pretrained, **weights}, held.tolist())
+        gains = ratio(SAY * log_odds.std(axis=0), outputs.std(axis=0))
+        log_odds = log_odds + gains * outputs
     shares = population_weights(examples.positive[held], examples.population)
     findings = {
         name: calibrate(log_odds[:, n].astype(np.float64), examples.positive[held, n], shares)
@@ -126,6 +126,9 @@ def train_model(
     )
 
     if recipe.refit:
+        notice(
+            "learning afresh with the validation images; the AUCs and held-out scores are from before this"
+        )
         everything = replace(examples, validation=np.zeros_like(examples.validation))
         again = checkpoint.with_stem(f"{checkpoint.stem}-refit")
         final = learn(everything, np.ones_like(taught), again, [stage.best_epoch for stage in loops])[-1]
@@ -134,10 +137,12 @@ def train_model(
             layer, _ = fit_layout(everything, recipe, {**pretrained, **weights})
     if recipe.layout:
         weights = {**weights, **scaled(layer, gains)}
+    if recipe.subdue:
+        weights = {**weights, **contrast_ceilings(partial(examples.picture, copy=0, recipe=recipe), rows)}
 
     record = {
         "recipe": {key: value for key, value in asdict(recipe).items() if key != "architecture"},
-        "training_images": len(rows),
+        "training_images": len(examples.paths) if recipe.refit else len(rows),
         "validation_images": int(examples.validation.sum()),
         "population_studies": len(examples.population),
         "processes": accelerator.num_processes,
