@@ -136,6 +136,17 @@ def test_a_refit_learns_the_validation_images_and_keeps_their_unseen_scores(data
     assert without < with_disc
 
 
+def test_a_refit_does_not_reuse_features_that_lack_the_validation_copies(data, tmp_path):
+    settings = {"copies": 2, "epochs": 1, "network": "resnet50"}
+    train(data, tmp_path / "plain", cache=tmp_path / "used", **settings)
+    after, fresh = (
+        train(data, tmp_path / "m", refit=True, cache=tmp_path / name, **settings) for name in ("used", "new")
+    )
+    assert after.identity == fresh.identity
+    copy = next((tmp_path / "new").glob("*/copy-1.bytes"))
+    assert np.fromfile(copy, np.int8).reshape(22, -1).any(axis=1).all()
+
+
 def test_a_subdued_model_reads_an_enhanced_picture_nearer_to_the_plain_one(data, tmp_path):
     plain = hilum.load_radiograph(data / "images/22.png").pixels
     grain = np.random.default_rng(0).normal(0, 0.03, plain.shape).astype(np.float32)

@@ -61,6 +61,10 @@ class Architecture:
         """The feature maps that the head reads: 0 is at 1/4 of the image's side, 3 at 1/32."""
         return range(3) if self.is_pyramid else range(3, 4)
 
+    def side(self, scale: int) -> int:
+        """The places along one side of a scale's map."""
+        return self.size >> (scale + 2)
+
     def kept(self, scale: int) -> int:
         """The components kept from one backbone at a scale. A baseline has as many as both of a pyramid's."""
         return self.components[scale] if self.is_pyramid else 2 * self.components[-1]

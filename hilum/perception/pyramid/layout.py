@@ -14,7 +14,7 @@ def layout_features(graph: GraphWriter, architecture: Architecture, top: str) ->
     """`(1, features)`: each channel's mean in each zone and its mirror image; and over all zones its mean, and the
     root mean square of its positive and of its negative part."""
     op = graph.op
-    down = _zones(architecture.size // 2 ** (architecture.scales[-1] + 2))
+    down = _zones(architecture.side(architecture.scales[-1]))
     across, whole = (down + down[::-1])[: _ZONES // 2] / 2, down.mean(axis=0, keepdims=True)
 
     def means(x: str, rows: Floats, columns: Floats) -> str:

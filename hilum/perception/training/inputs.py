@@ -74,7 +74,10 @@ class Features(Inputs):
         network = compile_graph(graph, architecture.size, joined_features(graph, architecture, weights))
 
         def record(key: Key) -> bytes:
-            maps = network(self.examples.picture(*key, self.recipe))
+            row, copy = key
+            if copy and self.examples.validation[row] and not self.recipe.refit:
+                return bytes(_layout(architecture).itemsize)
+            maps = network(self.examples.picture(row, copy, self.recipe))
             return b"".join(
                 np.rint(x * FEATURE_STEPS).astype(np.int8).transpose(1, 2, 0).tobytes() for x in maps
             )
@@ -90,7 +93,7 @@ class Features(Inputs):
 
 
 def _layout(architecture: Architecture) -> np.dtype[np.void]:
-    sides = {scale: architecture.size // 2 ** (scale + 2) for scale in architecture.scales}
+    sides = {scale: architecture.side(scale) for scale in architecture.scales}
     return np.dtype(
         [(str(scale), np.int8, (side, side, architecture.joined(scale))) for scale, side in sides.items()]
     )

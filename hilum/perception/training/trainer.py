@@ -78,6 +78,7 @@ def train_model(
         replace(architecture, members=1, widths=(), pooled=0),
         recipe.augmentation,
         recipe.seed,
+        recipe.refit,
         recipe.rehearsals and (recipe.rehearsals, examples.findings, examples.targets.tobytes()),
     )
     folder = cache / f"features-{_digest(seen)}"
