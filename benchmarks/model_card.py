@@ -108,7 +108,7 @@ def on_kermany(folder, detector):
     print_table(("score", "AUC for pneumonia (95% interval)"), zip(names, areas, strict=True))
 
 
-def under_shifts(files, truth, detector):
+def under_shifts(files, truth, plain, detector):
     for name, shift in SHIFTS.items():
         with tempfile.TemporaryDirectory() as folder:
             changed = [Path(folder, file.name).with_suffix(".png") for file in files]
@@ -117,7 +117,10 @@ def under_shifts(files, truth, detector):
                     str(target), np.rint(shift(hilum.load_radiograph(file).pixels) * 255).astype(np.uint8)
                 )
             scores = scores_of(changed, detector)
-        print(f"{name}: mean AUC {aucs(truth, scores)[-1]:.3f}, {np.isnan(scores[:, 0]).sum()} refused")
+        print(
+            f"{name}: mean AUC {aucs(truth, scores)[-1]:.3f}, {np.isnan(scores[:, 0]).sum()} refused, "
+            f"mean probability {np.nanmean(scores) / np.nanmean(plain):.2f} times as high"
+        )
 
 
 def main():
@@ -143,7 +146,7 @@ def main():
         exact = scores_of(files, load_pyramid(precision="float32"))
         print(f"mean AUC in int8 {aucs(truth, scores)[-1]:.4f}, in float32 {aucs(truth, exact)[-1]:.4f}")
     if options.shifted:
-        under_shifts(files, truth, detector)
+        under_shifts(files, truth, scores, detector)
 
 
 if __name__ == "__main__":
